@@ -1,0 +1,181 @@
+//! Attributes, and the names of those that lxopt gives a meaning. Any other name is kept and ignored.
+
+use crate::Expr;
+
+/// On a statement, a tuple: the plan for its instances. An entry's own attributes go to the loop that scans it.
+pub const SCHEDULE: &str = "schedule";
+/// On a block: the tuples inside it order the instances of one execution of the block.
+pub const PLAN: &str = "plan";
+/// On a statement, a tuple: its space rows, one template coordinate for each distributed dimension.
+pub const ON: &str = "on";
+/// On a loop: no iteration touches what another writes. The outermost such loop runs on threads.
+pub const PARALLEL: &str = "parallel";
+/// On a loop: its iterations run on threads, dealt out one by one in order, and `post` and `wait` order them.
+pub const PIPELINE: &str = "pipeline";
+/// On a threaded loop or a team, a `bool`: threads are started only if it holds.
+pub const THREADS_IF: &str = "threads_if";
+/// On a parallel loop, a constant: threads take this many iterations in turn, in place of one block each.
+pub const CHUNK: &str = "chunk";
+/// On a parallel loop: each thread takes the next iteration, or chunk, when it is free.
+pub const DYNAMIC: &str = "dynamic";
+/// On a block: one team of threads runs all the threaded loops in it; one thread runs the other assignments.
+pub const TEAM: &str = "team";
+/// On a `var` with no initializer: it is written before it is read, so it need not start as zero.
+pub const UNINIT: &str = "uninit";
+/// On a loop: `vectorize` is to run its iterations in vector lanes.
+pub const VECTOR: &str = "vector";
+/// On a loop, a constant: `vectorize` is to run this many iterations (or vectors of them) side by side.
+pub const JAM: &str = "jam";
+/// On a statement: passes leave it and everything in it as it is.
+pub const KEEP: &str = "keep";
+
+/// `#[name]` or `#[name = value]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Attr {
+    /// Its name.
+    pub name: String,
+    /// Its value.
+    pub value: AttrValue,
+}
+
+/// What follows an attribute's name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum AttrValue {
+    /// Nothing.
+    Flag,
+    /// An expression over the variables in scope.
+    Expr(Expr),
+    /// `(a, b, …)`.
+    Tuple(Vec<Entry>),
+    /// Text in double quotes, itself with no quote or line break.
+    Text(String),
+}
+
+/// One entry of a tuple, such as `#[parallel] i floordiv 32`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entry {
+    /// The entry's own attributes.
+    pub attrs: Attrs,
+    /// Its value.
+    pub expr: Expr,
+}
+
+impl From<Expr> for Entry {
+    fn from(expr: Expr) -> Self {
+        Self { attrs: Attrs::default(), expr }
+    }
+}
+
+/// Attributes with distinct names, in the order written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attrs(Vec<Attr>);
+
+impl Attrs {
+    /// Only `#[name]`.
+    pub fn flag(name: &str) -> Self {
+        Self(vec![Attr { name: name.into(), value: AttrValue::Flag }])
+    }
+
+    /// Each attribute.
+    pub fn iter(&self) -> impl Iterator<Item = &Attr> {
+        self.0.iter()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether one is called `name`.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    /// The value of `name`.
+    pub fn get(&self, name: &str) -> Option<&AttrValue> {
+        self.iter().find(|attr| attr.name == name).map(|attr| &attr.value)
+    }
+
+    /// The value of `name`, if that is an expression.
+    pub fn expr(&self, name: &str) -> Option<&Expr> {
+        match self.get(name)? {
+            AttrValue::Expr(expr) => Some(expr),
+            _ => None,
+        }
+    }
+
+    /// The value of `name`, if that is an integer literal.
+    pub fn int(&self, name: &str) -> Option<i64> {
+        self.expr(name)?.as_int()
+    }
+
+    /// The value of `name`, if that is a tuple.
+    pub fn tuple(&self, name: &str) -> Option<&[Entry]> {
+        match self.get(name)? {
+            AttrValue::Tuple(entries) => Some(entries),
+            _ => None,
+        }
+    }
+
+    /// Adds `name`, or replaces its value.
+    pub fn set(&mut self, name: &str, value: AttrValue) {
+        match self.0.iter_mut().find(|attr| attr.name == name) {
+            Some(attr) => attr.value = value,
+            None => self.0.push(Attr { name: name.into(), value }),
+        }
+    }
+
+    /// Adds `#[name]`.
+    pub fn set_flag(&mut self, name: &str) {
+        self.set(name, AttrValue::Flag);
+    }
+
+    /// Adds `#[name = value]`.
+    pub fn set_expr(&mut self, name: &str, value: impl Into<Expr>) {
+        self.set(name, AttrValue::Expr(value.into()));
+    }
+
+    /// Removes `name`, and returns its value.
+    pub fn remove(&mut self, name: &str) -> Option<AttrValue> {
+        let position = self.0.iter().position(|attr| attr.name == name)?;
+        Some(self.0.remove(position).value)
+    }
+
+    /// Keeps the attributes that pass `keep`.
+    pub fn retain(&mut self, keep: impl FnMut(&Attr) -> bool) {
+        self.0.retain(keep);
+    }
+
+    /// Every expression in them, those of tuple entries' own attributes too.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        let mut found = Vec::new();
+        for attr in &self.0 {
+            match &attr.value {
+                AttrValue::Expr(expr) => found.push(expr),
+                AttrValue::Tuple(entries) => {
+                    found.extend(
+                        entries
+                            .iter()
+                            .flat_map(|entry| entry.attrs.exprs().into_iter().chain([&entry.expr])),
+                    );
+                }
+                AttrValue::Flag | AttrValue::Text(_) => {}
+            }
+        }
+        found
+    }
+
+    /// The same as [`Attrs::exprs`], to change.
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        fn of_entry(entry: &mut Entry) -> impl Iterator<Item = &mut Expr> {
+            entry.attrs.exprs_mut().into_iter().chain([&mut entry.expr])
+        }
+        (self.0.iter_mut())
+            .flat_map(|attr| match &mut attr.value {
+                AttrValue::Expr(expr) => vec![expr],
+                AttrValue::Tuple(entries) => entries.iter_mut().flat_map(of_entry).collect(),
+                AttrValue::Flag | AttrValue::Text(_) => Vec::new(),
+            })
+            .collect()
+    }
+}

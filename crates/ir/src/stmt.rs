@@ -1,0 +1,258 @@
+//! Statements, and the ways to walk them.
+
+use crate::{Access, Attrs, Directive, Expr, Range, Shape, Span, VarId};
+
+/// Statements that run in order and share a scope.
+pub type Block = Vec<Stmt>;
+
+/// A statement with its label, attributes and location.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stmt {
+    /// What it does.
+    pub kind: StmtKind,
+    /// Its label. Copies that a pass makes keep it, so it need not be unique.
+    pub label: Option<String>,
+    /// Its attributes.
+    pub attrs: Attrs,
+    /// The input text that it came from.
+    pub span: Span,
+}
+
+/// What a statement does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StmtKind {
+    /// `target = value;`
+    Assign(Assign),
+    /// `var x: f64 = 0.0;`, in scope to the end of its block.
+    Decl(Decl),
+    /// `for i in a..b step s { … }`
+    For(Loop),
+    /// `if test { … } else { … }`
+    If(If),
+    /// `while test { … }`
+    While(While),
+    /// `{ … }`
+    Block(Block),
+    /// `assume test;` is a promise that passes may rely on.
+    Assume(Expr),
+    /// A statement about data placement.
+    Directive(Directive),
+    /// `post F[i] = value;` stores an `index` after all of this thread's earlier accesses.
+    Post(Access, Expr),
+    /// `wait F[i] >= value;` holds this thread's later accesses until an earlier iteration has posted that.
+    Wait(Access, Expr),
+}
+
+/// An assignment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assign {
+    /// What is written.
+    pub target: Access,
+    /// The whole value: `x += y` is held as `x = x + y`.
+    pub value: Expr,
+    /// Whether to print it as `x += y`, where it has that form.
+    pub compound: bool,
+}
+
+/// The declaration of a local. With no initializer it starts as zero, unless it is marked `#[uninit]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decl {
+    /// The local.
+    pub var: VarId,
+    /// The shape of an array.
+    pub shape: Option<Shape>,
+    /// The first value of a scalar or a vector.
+    pub init: Option<Expr>,
+}
+
+/// A counted loop. Its bounds and step are evaluated once, on entry.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loop {
+    /// Its iterator.
+    pub var: VarId,
+    /// The first value and the bound, which is a lower one if the step is negative.
+    pub range: Range,
+    /// A non-zero literal, or any other expression, whose value must be positive.
+    pub step: Expr,
+    /// Its body.
+    pub body: Block,
+}
+
+/// A conditional.
+#[derive(Clone, Debug, PartialEq)]
+pub struct If {
+    /// A scalar `bool`.
+    pub test: Expr,
+    /// What runs if it is true.
+    pub then: Block,
+    /// What runs if it is false.
+    pub otherwise: Block,
+}
+
+/// A loop with no count.
+#[derive(Clone, Debug, PartialEq)]
+pub struct While {
+    /// A scalar `bool`, evaluated before each turn.
+    pub test: Expr,
+    /// Its body.
+    pub body: Block,
+}
+
+impl Loop {
+    /// Whether it counts down.
+    pub fn descends(&self) -> bool {
+        self.step.as_int().is_some_and(|step| step < 0)
+    }
+}
+
+/// Defines the shared and the mutable form of the traversals of one statement.
+macro_rules! parts {
+    ($blocks:ident, $exprs:ident, $operands:ident, $iter:ident $(, $mutable:tt)?) => {
+        impl StmtKind {
+            /// The blocks directly inside it.
+            pub fn $blocks(&$($mutable)? self) -> Vec<&$($mutable)? Block> {
+                match self {
+                    Self::For(Loop { body, .. }) | Self::While(While { body, .. }) | Self::Block(body) => vec![body],
+                    Self::If(If { then, otherwise, .. }) => vec![then, otherwise],
+                    _ => Vec::new(),
+                }
+            }
+
+            /// Its own expressions, a target's subscripts among them, but not those of its blocks.
+            pub fn $exprs(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
+                match self {
+                    Self::Assign(Assign { target, value, .. }) | Self::Post(target, value) | Self::Wait(target, value) => {
+                        target.$operands().into_iter().chain([value]).collect()
+                    }
+                    Self::Decl(Decl { shape, init, .. }) => shape.$iter().flat_map(Shape::$exprs).chain(init).collect(),
+                    Self::For(Loop { range: Range { start, end, .. }, step, .. }) => vec![start, end, step],
+                    Self::If(If { test, .. }) | Self::While(While { test, .. }) | Self::Assume(test) => vec![test],
+                    Self::Directive(Directive::Template(_, shape)) => shape.$exprs(),
+                    Self::Directive(Directive::Processors(_, extents)) => extents.$iter().collect(),
+                    Self::Directive(Directive::Align(align)) => align.cell.$iter().flatten().collect(),
+                    Self::Directive(Directive::Distribute(_)) | Self::Block(_) => Vec::new(),
+                }
+            }
+        }
+    };
+}
+
+parts!(blocks, exprs, operands, iter);
+parts!(blocks_mut, exprs_mut, operands_mut, iter_mut, mut);
+
+impl Stmt {
+    /// A statement with no label and no attributes.
+    pub fn new(kind: StmtKind, span: Span) -> Self {
+        Self { kind, label: None, attrs: Attrs::default(), span }
+    }
+
+    /// `target = value;`
+    pub fn assign(target: Access, value: Expr, span: Span) -> Self {
+        Self::new(StmtKind::Assign(Assign { target, value, compound: false }), span)
+    }
+
+    /// `var x = init;`
+    pub fn define(var: VarId, init: Expr, span: Span) -> Self {
+        Self::new(StmtKind::Decl(Decl { var, shape: None, init: Some(init) }), span)
+    }
+
+    /// `#[uninit] var x;`
+    pub fn declare_uninit(var: VarId, shape: Option<Shape>, span: Span) -> Self {
+        Self::new(StmtKind::Decl(Decl { var, shape, init: None }), span)
+            .with_attrs(Attrs::flag(crate::attr::UNINIT))
+    }
+
+    /// `for var in range step step { body }`
+    pub fn for_loop(var: VarId, range: Range, step: i64, body: Block, span: Span) -> Self {
+        Self::new(StmtKind::For(Loop { var, range, step: step.into(), body }), span)
+    }
+
+    /// `if test { then } else { otherwise }`
+    pub fn branch(test: Expr, then: Block, otherwise: Block, span: Span) -> Self {
+        Self::new(StmtKind::If(If { test, then, otherwise }), span)
+    }
+
+    /// The same statement with these attributes.
+    pub fn with_attrs(self, attrs: Attrs) -> Self {
+        Self { attrs, ..self }
+    }
+
+    /// The loop that it is.
+    pub fn as_loop(&self) -> Option<&Loop> {
+        match &self.kind {
+            StmtKind::For(counted) => Some(counted),
+            _ => None,
+        }
+    }
+
+    /// What it writes itself, if it is an assignment or a `post`.
+    pub fn target(&self) -> Option<&Access> {
+        match &self.kind {
+            StmtKind::Assign(Assign { target, .. }) | StmtKind::Post(target, _) => Some(target),
+            _ => None,
+        }
+    }
+
+    /// Visits this statement and then everything in it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stmt)) {
+        visit(self);
+        for block in self.kind.blocks() {
+            walk(block, visit);
+        }
+    }
+
+    /// Visits this statement and then everything that is in it after the visit.
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Stmt)) {
+        visit(self);
+        for block in self.kind.blocks_mut() {
+            walk_mut(block, visit);
+        }
+    }
+
+    /// Whether `test` holds for this statement or any in it.
+    pub fn any(&self, test: &impl Fn(&Stmt) -> bool) -> bool {
+        test(self) || self.kind.blocks().into_iter().flatten().any(|inner| inner.any(test))
+    }
+
+    /// Visits every expression node in it, at any depth, but not those of attributes.
+    pub fn walk_exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.walk(&mut |stmt| stmt.kind.exprs().into_iter().for_each(|expr| expr.walk(visit)));
+    }
+
+    /// Applies [`Expr::rewrite`] to every expression in it, at any depth, those of attributes too.
+    pub fn rewrite_exprs(&mut self, visit: &mut impl FnMut(&mut Expr)) {
+        self.walk_mut(&mut |stmt| {
+            for expr in stmt.kind.exprs_mut().into_iter().chain(stmt.attrs.exprs_mut()) {
+                expr.rewrite(visit);
+            }
+        });
+    }
+
+    /// Replaces the scalar variables that it reads, all at once, at any depth.
+    pub fn substitute(&mut self, value_of: &impl Fn(VarId) -> Option<Expr>) {
+        self.rewrite_exprs(&mut |expr| {
+            if matches!(expr, Expr::Var(_)) {
+                expr.substitute(value_of);
+            }
+        });
+    }
+
+    /// Whether it reads or writes `var`, at any depth.
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.any(&|stmt| {
+            let names_place = matches!(&stmt.kind, StmtKind::Wait(flag, _) if flag.var == var)
+                || stmt.target().is_some_and(|target| target.var == var);
+            names_place || stmt.kind.exprs().into_iter().any(|expr| expr.mentions(var))
+        })
+    }
+}
+
+/// Visits every statement of `block`, outer ones first, in the order of the text.
+pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+    block.iter().for_each(|stmt| stmt.walk(visit));
+}
+
+/// The same as [`walk`], to change them.
+pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+    block.iter_mut().for_each(|stmt| stmt.walk_mut(visit));
+}
