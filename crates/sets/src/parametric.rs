@@ -9,7 +9,7 @@
 
 use crate::dense::Number;
 use crate::elimination::{Elimination, least_residues};
-use crate::{Aff, Conj, Constraint, GaveUp, Solver, Var, gcd};
+use crate::{Aff, Atom, Conj, Constraint, GaveUp, Solver, Var, gcd};
 
 /// A set of values of the parameters, and the optimum there.
 type Piece = (Conj, Vec<Aff>);
@@ -42,11 +42,20 @@ impl Solver {
         let mirrored = conj.substitute(&|var| unknowns.contains(&var).then(|| -Aff::from(var)));
         let mut pieces = self.parametric_lexmin(&mirrored, unknowns)?;
         for value in pieces.iter_mut().flat_map(|piece| &mut piece.1) {
-            *value = -&*value;
+            *value = negated_inside_floors(value);
             value.check()?;
         }
         Ok(pieces)
     }
+}
+
+/// `-expr`, with `-floor(e/d)` written as `ceil(-e/d)`, which undoes the mirroring of a maximum.
+fn negated_inside_floors(expr: &Aff) -> Aff {
+    let mirrored = expr.replace_atoms(|atom| match atom {
+        Atom::Floor(floor) => Some(-(-&floor.numerator).ceil_div(floor.denominator)),
+        Atom::Var(_) => None,
+    });
+    -mirrored.as_ref().unwrap_or(expr)
 }
 
 /// The integer `(big*M + constant + coefficients . t) / denominator`, over non-negative integers `t`.

@@ -126,6 +126,7 @@ impl Solver {
 
     fn is_covered(&self, piece: &Conj, cover: &[Conj]) -> Result<bool, GaveUp> {
         let Some((last, others)) = cover.split_last() else { return self.is_empty(piece) };
+        last.check()?;
         for part in self.remainder(piece, others)? {
             for constraint in last.constraints() {
                 if !self.implies(&part, constraint)? {

@@ -3,9 +3,10 @@
 
 use smallvec::SmallVec;
 
+use super::number::scale;
 use super::system::{Rows, System};
 use super::{Number, Outcome};
-use crate::{Aff, Atom, Constraint, Floor, GaveUp, Var};
+use crate::{Aff, Atom, Constraint, Floor, Var};
 
 /// The meaning of the columns: the constant, the variables, then the floors.
 pub(super) struct Layout<'a> {
@@ -22,9 +23,13 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    pub fn system<N: Number>(&self, constraints: [&[Constraint]; 2], tracked: &[Aff]) -> System<N> {
+    pub fn system<N: Number>(
+        &self,
+        constraints: [&[Constraint]; 2],
+        tracked: &[Aff],
+    ) -> Outcome<System<N>> {
         let count = constraints[0].len() + constraints[1].len();
-        let mut system = System::new(self.definitions(count));
+        let mut system = System::new(self.definitions(count)?);
         for constraint in constraints.into_iter().flatten() {
             let rows = if constraint.is_equality() {
                 &mut system.equalities
@@ -34,12 +39,12 @@ impl<'a> Layout<'a> {
             self.write(constraint.expr(), rows.push_zeros());
         }
         tracked.iter().for_each(|expr| self.write(expr, system.tracked.push_zeros()));
-        system
+        Ok(system)
     }
 
     /// The inequalities that define the floors, with room for `spare` more.
-    pub fn definitions<N: Number>(&self, spare: usize) -> Rows<N> {
-        let mut rows = Rows::with_capacity(
+    pub fn definitions<N: Number>(&self, spare: usize) -> Outcome<Rows<N>> {
+        let mut rows = Rows::<N>::with_capacity(
             1 + self.vars.len() + self.floors.len(),
             2 * self.floors.len() + spare,
         );
@@ -49,10 +54,12 @@ impl<'a> Layout<'a> {
             self.write(&floor.numerator, lower);
             lower[column] = (-floor.denominator).into();
             let upper = rows.push_zeros();
-            self.write(&upper_side(floor), upper);
+            self.write(&floor.numerator, upper);
+            scale(upper, &(-1).into())?;
+            upper[0] = upper[0].plus(&(floor.denominator - 1).into())?;
             upper[column] = floor.denominator.into();
         }
-        rows
+        Ok(rows)
     }
 
     /// Writes an included expression to a row of zeros.
@@ -80,9 +87,7 @@ impl<'a> Layout<'a> {
             match atom {
                 _ if self.column(atom).is_some() => {}
                 Atom::Var(var) => self.vars.push(*var),
-                Atom::Floor(floor) if upper_side(floor).overflowed() => {
-                    return Err(GaveUp::TooLarge);
-                }
+
                 Atom::Floor(floor) => {
                     self.include(&floor.numerator)?;
                     self.floors.push(floor);
@@ -91,9 +96,4 @@ impl<'a> Layout<'a> {
         }
         Ok(())
     }
-}
-
-/// `d - 1 - e`.
-fn upper_side(floor: &Floor) -> Aff {
-    Aff::from(floor.denominator - 1) - &floor.numerator
 }

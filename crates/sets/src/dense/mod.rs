@@ -37,11 +37,14 @@ pub(crate) fn optimize(
 ) -> Outcome<Optimum<i64>> {
     let all = || constraints[0].iter().chain(constraints[1]);
     let layout = Layout::new(all().map(Constraint::expr).chain(tracked))?;
-    match search::optimize(solver, layout.system::<i64>(constraints, tracked), objectives) {
+    match layout
+        .system::<i64>(constraints, tracked)
+        .and_then(|system| search::optimize(solver, system, objectives))
+    {
         Err(GaveUp::TooLarge) => {}
         result => return result,
     }
-    Ok(match search::optimize(solver, layout.system::<IBig>(constraints, tracked), objectives)? {
+    Ok(match search::optimize(solver, layout.system::<IBig>(constraints, tracked)?, objectives)? {
         Optimum::Empty => Optimum::Empty,
         Optimum::Unbounded => Optimum::Unbounded,
         Optimum::At(values) => {

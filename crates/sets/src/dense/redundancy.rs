@@ -22,7 +22,7 @@ pub(super) fn needed<N: Number>(
     context: &Conj,
 ) -> Outcome<Option<Vec<bool>>> {
     let mut rows =
-        layout.definitions::<N>(context.constraints().len() + conj.constraints().len() + 4);
+        layout.definitions::<N>(context.constraints().len() + conj.constraints().len() + 4)?;
     for constraint in context.constraints() {
         push_sides(layout, constraint, &mut rows)?;
     }
