@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::did_you_mean;
+
 /// One option of a pass.
 #[derive(Clone, Copy, Debug)]
 pub struct OptionSpec {
@@ -62,7 +64,7 @@ impl Options {
             );
         }
         let mut offset = 0;
-        for item in text.split(' ') {
+        for item in text.split([' ', '\t', '\r', '\n']) {
             if !item.is_empty() {
                 let fail = |message| OptionError { offset, message };
                 let (name, value) = item.split_once('=').unwrap_or((item, ""));
@@ -146,8 +148,9 @@ fn unknown(name: &str, specs: &[OptionSpec]) -> String {
     match specs {
         [] => format!("unknown option '{name}': this pass takes none"),
         _ => format!(
-            "unknown option '{name}': this pass takes {}",
-            specs.iter().map(|spec| format!("'{}'", spec.name)).join(", ")
+            "unknown option '{name}': this pass takes {}{}",
+            specs.iter().map(|spec| format!("'{}'", spec.name)).join(", "),
+            did_you_mean(name, specs.iter().map(|spec| spec.name))
         ),
     }
 }
