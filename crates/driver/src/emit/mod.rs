@@ -1,0 +1,32 @@
+//! The output forms of `--emit`. Each is a file here and a line in [`FORMS`].
+
+mod ir;
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, TypedValueParser};
+use lxopt_ir::Module;
+
+use crate::Session;
+
+/// Every output form.
+static FORMS: &[&Form] = &[
+    // In the order of `--help`.
+    &ir::FORM,
+];
+
+/// A back end.
+#[derive(Debug)]
+pub struct Form {
+    /// Its name for `--emit`.
+    pub name: &'static str,
+    /// One line for `--help`.
+    pub summary: &'static str,
+    /// Translates the transformed module.
+    pub emit: fn(&Session, &Module) -> Result<Vec<u8>>,
+}
+
+pub(crate) fn parser() -> impl TypedValueParser<Value = &'static Form> {
+    crate::args::one_of(
+        FORMS.iter().map(|form| (PossibleValue::new(form.name).help(form.summary), *form)),
+    )
+}

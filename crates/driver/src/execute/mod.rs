@@ -1,0 +1,22 @@
+//! The flags that execute the program. Each is a file here and a line in [`ACTIONS`].
+
+use anyhow::Result;
+use lxopt_ir::Module;
+
+use crate::Session;
+
+/// Every action, in the order in which they run.
+pub(crate) static ACTIONS: &[Action] = &[];
+
+/// Something to do after the passes, and before the result is written.
+#[derive(Debug)]
+pub struct Action {
+    /// Its flag, without the dashes.
+    pub name: &'static str,
+    /// One line for `--help`.
+    pub summary: &'static str,
+    /// Whether the transformed program is then printed only if `-o` or `--emit` asks for it.
+    pub replaces_output: bool,
+    /// Does it, given the module before the passes and after them.
+    pub run: fn(&Session, original: &Module, transformed: &Module) -> Result<()>,
+}

@@ -1,0 +1,5 @@
+//! The `lxopt` command.
+
+fn main() -> std::process::ExitCode {
+    lxopt::main(lxopt::registry())
+}

@@ -1,0 +1,14 @@
+//! The passes of the stock tool, and its automatic pipeline.
+
+use lxopt_pass::{PassInfo, Registry};
+
+/// Every pass, one a line, in the order of `--help`.
+const PASSES: &[PassInfo] = &[];
+
+/// What `-O3` runs.
+const O3: &str = "";
+
+/// The passes and pipelines of the stock `lxopt`.
+pub fn registry() -> Registry {
+    PASSES.iter().copied().fold(Registry::default(), Registry::with).with_pipeline("O3", O3)
+}
