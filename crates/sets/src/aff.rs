@@ -229,7 +229,7 @@ impl Aff {
     }
 
     /// Replaces the atoms for which `value` gives an expression; `None` if there are none.
-    pub(crate) fn replace_atoms(&self, mut value: impl FnMut(&Atom) -> Option<Aff>) -> Option<Aff> {
+    pub fn replace_atoms(&self, mut value: impl FnMut(&Atom) -> Option<Aff>) -> Option<Aff> {
         let mut kept = Aff::from(self.constant);
         let mut replaced: Option<Aff> = None;
         for (atom, coefficient) in &self.terms {

@@ -132,7 +132,7 @@ impl Constraint {
     }
 
     /// The one or two expressions that this says are non-negative.
-    pub(crate) fn sides(&self) -> impl Iterator<Item = Aff> + use<> {
+    pub fn sides(&self) -> impl Iterator<Item = Aff> + use<> {
         std::iter::once(self.expr.clone()).chain(self.is_equality().then(|| -&self.expr))
     }
 
@@ -142,7 +142,7 @@ impl Constraint {
     }
 
     /// The same constraint with a lone floor multiplied out: `floor(n/2) - i >= 0` becomes `n - 2i >= 0`.
-    pub(crate) fn multiplied_out(self) -> Constraint {
+    pub fn multiplied_out(self) -> Constraint {
         let (floor, sign) = match self.expr.terms() {
             _ if self.is_equality() => return self,
             [.., (Atom::Floor(_), _), _] => return self,
