@@ -1,0 +1,197 @@
+//! Memory-based dependences: every pair of instances that touch one cell, at least one writing it.
+//!
+//! The pairs are split by the loop that carries them, so that each dependence is one conjunction.
+//! For `for i in 2..N { A[i] = A[i - 2]; }` it is `{ i -> i' : 2 <= i, i' = i + 2, i' < N }`.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use lxopt_ir::{VarId, attr};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
+
+use crate::{Model, Reference, StmtId, vars};
+
+/// What the earlier and the later instance do to the cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    /// A write, then a read.
+    Flow,
+    /// A read, then a write.
+    Anti,
+    /// Two writes.
+    Output,
+}
+
+/// Pairs of instances that must keep their order.
+#[derive(Clone, Debug)]
+pub struct Dependence {
+    /// The statement of the earlier instance.
+    pub source: StmtId,
+    /// The statement of the later one.
+    pub sink: StmtId,
+    /// Which reference of the source it comes from.
+    pub source_reference: usize,
+    /// Which reference of the sink it comes from.
+    pub sink_reference: usize,
+    /// What they do to the cell.
+    pub kind: Kind,
+    /// The array or scalar.
+    pub var: VarId,
+    /// The depth of the outermost loop in which they differ; `None` if they share an iteration of all their common loops.
+    pub carrier: Option<usize>,
+    /// The pairs, over [`vars::iterator`], [`vars::sink_iterator`] and the parameters. It is not empty.
+    pub relation: Conj,
+    /// Whether every pair truly touches one cell; otherwise the relation holds more than it must.
+    pub is_exact: bool,
+}
+
+impl Dependence {
+    /// How much later the sink is than the source along a row, which each gives over its own [`vars::iterator`]s.
+    pub fn lead(&self, row: &impl Fn(StmtId) -> Aff) -> Aff {
+        row(self.sink).substitute(&vars::to_sink) - row(self.source)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Flow => "flow",
+            Self::Anti => "anti",
+            Self::Output => "output",
+        })
+    }
+}
+
+/// A reference, as its statement and its number there.
+type Site = (StmtId, usize);
+
+impl Model {
+    /// All dependences, ordered by source and sink.
+    pub fn dependences(&self, solver: &Solver) -> Result<Vec<Dependence>, GaveUp> {
+        self.dependences_where(solver, &|_, _| true)
+    }
+
+    /// The dependences from one statement to another for which `wanted` holds.
+    pub fn dependences_where(
+        &self,
+        solver: &Solver,
+        wanted: &dyn Fn(StmtId, StmtId) -> bool,
+    ) -> Result<Vec<Dependence>, GaveUp> {
+        let mut found = Vec::new();
+        for sites in self.sites_by_variable().values() {
+            for &write in sites.iter().filter(|&&site| self.reference(site).writes) {
+                for &other in sites {
+                    if wanted(write.0, other.0) {
+                        self.add_dependences(write, other, solver, &mut found)?;
+                    }
+                    if !self.reference(other).writes && wanted(other.0, write.0) {
+                        self.add_dependences(other, write, solver, &mut found)?;
+                    }
+                }
+            }
+        }
+        found.sort_by_key(|own| (own.source, own.sink, own.kind));
+        Ok(found)
+    }
+
+    /// The pairs of instances in which two references touch one cell, in either order.
+    pub fn conflicts(
+        &self,
+        (source, first): (StmtId, &Reference),
+        (sink, second): (StmtId, &Reference),
+    ) -> Vec<Conj> {
+        let mut same_cell: Conj = (0..first.private_depth).map(same_iteration).collect();
+        for (own, other) in first.subscripts.iter().zip(&second.subscripts) {
+            if let (Some(own), Some(other)) = (own, other) {
+                same_cell.add(Constraint::equal(own, other.substitute(&vars::to_sink)));
+            }
+        }
+        if same_cell.plain_is_empty() {
+            return Vec::new();
+        }
+        let shared = same_cell
+            .intersect(&self.context)
+            .intersect(&first.guard)
+            .intersect(&second.guard.substitute(&vars::to_sink));
+        let later = self.statements[sink].domain.substitute(&vars::to_sink);
+        let pairs = itertools::iproduct!(self.statements[source].domain.pieces(), later.pieces());
+        pairs.map(|(earlier, later)| shared.intersect(earlier).intersect(later)).collect()
+    }
+
+    fn reference(&self, (id, number): Site) -> &Reference {
+        &self.statements[id].references[number]
+    }
+
+    /// The references to each variable, leaving out any that repeats an earlier one of its statement.
+    fn sites_by_variable(&self) -> IndexMap<VarId, Vec<Site>> {
+        let mut sites: IndexMap<VarId, Vec<Site>> = IndexMap::new();
+        for (id, statement) in self.statements.iter_enumerated() {
+            for (number, reference) in statement.references.iter().enumerate() {
+                if self.varying.binary_search(&reference.place.var).is_ok()
+                    && !statement.references[..number].contains(reference)
+                {
+                    sites.entry(reference.place.var).or_default().push((id, number));
+                }
+            }
+        }
+        sites
+    }
+
+    fn add_dependences(
+        &self,
+        source: Site,
+        sink: Site,
+        solver: &Solver,
+        found: &mut Vec<Dependence>,
+    ) -> Result<(), GaveUp> {
+        let common = self.common_depth(source.0, sink.0);
+        if common == 0 && source.0 >= sink.0 {
+            return Ok(());
+        }
+        let (first, second) = (self.reference(source), self.reference(sink));
+        let kind = match (first.writes, second.writes) {
+            (true, true) => Kind::Output,
+            (true, false) => Kind::Flow,
+            (false, _) => Kind::Anti,
+        };
+        let mut add = |relation: Conj, carrier| {
+            if !relation.plain_is_empty() && !solver.is_empty(&relation)? {
+                let (var, is_exact) = (first.place.var, first.is_exact && second.is_exact);
+                let ((source, source_reference), (sink, sink_reference)) = (source, sink);
+                found.push(Dependence {
+                    source,
+                    sink,
+                    source_reference,
+                    sink_reference,
+                    kind,
+                    var,
+                    carrier,
+                    relation,
+                    is_exact,
+                });
+            }
+            Ok(())
+        };
+        for mut pairs in self.conflicts((source.0, first), (sink.0, second)) {
+            for depth in 0..common {
+                // The author of a parallel loop vouches for it, which matters where the subscripts are not affine.
+                if !self.loops[self.statements[source.0].loops[depth]].attrs.has(attr::PARALLEL) {
+                    let time = self.forward(source.0, depth);
+                    add(
+                        pairs.with(Constraint::lt(&time, time.substitute(&vars::to_sink))),
+                        Some(depth),
+                    )?;
+                }
+                pairs.add(same_iteration(depth));
+            }
+            if source.0 < sink.0 {
+                add(pairs, None)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn same_iteration(depth: usize) -> Constraint {
+    Constraint::equal(vars::iterator(depth), vars::sink_iterator(depth))
+}
