@@ -237,14 +237,21 @@ impl<N: Number> Tableau<N> {
     }
 
     fn restore_keeping(&mut self, solver: &Solver, objectives: usize) -> Outcome<bool> {
+        // Taking the most distant row saves pivots, but only Bland's rule is sure to end.
+        let mut greedy_pivots = 4 * self.places.len();
         loop {
             let rows = self.rows.iter().zip(&self.row_owners).enumerate();
             let violated = rows.filter(|(_, (row, owner))| {
                 row[CONSTANT].sign() < 0 && self.is_non_negative[**owner]
             });
-            let Some((index, (row, _))) = violated.min_by_key(|(_, (_, owner))| **owner) else {
-                return Ok(true);
+            let choice = if greedy_pivots > 0 {
+                greedy_pivots -= 1;
+                let depths = violated.map(|entry| (squared_distance(entry.1.0), entry));
+                depths.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, entry)| entry)
+            } else {
+                violated.min_by_key(|(_, (_, owner))| **owner)
             };
+            let Some((index, (row, _))) = choice else { return Ok(true) };
             let Some(column) = self.raising_column(row, objectives) else { return Ok(false) };
             self.pivot(solver, index, column)?;
         }
@@ -332,8 +339,12 @@ impl<N: Number> Tableau<N> {
             .enumerate()
             .filter(|(other, row)| !row[column].is(0) && *other != index)
         {
-            let factor = std::mem::replace(&mut row[column], 0.into());
-            scale(row, &denominator)?;
+            let mut factor = std::mem::replace(&mut row[column], 0.into());
+            if !denominator.is(1) {
+                let common = factor.common_divisor(&denominator);
+                factor = factor.floor_by(&common);
+                scale(row, &denominator.floor_by(&common))?;
+            }
             for (position, entry) in &self.pivot_row {
                 row[*position] = row[*position].plus(&entry.times(&factor)?)?;
             }
@@ -352,4 +363,13 @@ impl<N: Number> Tableau<N> {
 
 fn first_difference(mut orders: impl Iterator<Item = Ordering>) -> Ordering {
     orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// About how far the vertex is from the hyperplane of a row. It only guides a choice, so it need not be exact.
+fn squared_distance<N: Number>(row: &[N]) -> f64 {
+    let square = |entry: &N| {
+        let value = entry.narrow().unwrap_or(i64::MAX) as f64;
+        value * value
+    };
+    square(&row[CONSTANT]) / row[FIRST_COLUMN..].iter().map(square).sum::<f64>()
 }
