@@ -2,10 +2,11 @@
 //!
 //! A language, form or action keeps its own options in a `clap::Args` struct, flattened into [`Args`].
 
+use std::fmt;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lxopt_pass::{FpMode, Settings};
+use lxopt_pass::{FpMode, Settings, Target};
 
 /// Restructures loop nests for caches, vector units and threads, and says what it did and why.
 #[derive(Debug, clap::Parser)]
@@ -31,17 +32,57 @@ pub struct Args {
     #[arg(long, value_name = "MODE", default_value = "strict", value_parser = fp_parser())]
     pub fp: FpMode,
 
+    /// The machine to tune for: host, avx512, avx2, sse2 or neon, then overrides as in 'avx512,l2=1M,threads=8'
+    #[arg(long, env = "LXOPT_TARGET", hide_env_values = true, default_value = "host")]
+    pub target: Target,
+
     /// The value of a scalar argument, for reports and runs
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parse_param)]
     pub params: Vec<(String, Number)>,
 
     /// Give the reason for each decision
-    #[arg(long)]
-    pub remarks: bool,
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    pub(crate) remarks: Option<RemarkFormat>,
 
     /// Print the IR after each pass
     #[arg(long, alias = "mlir-print-ir-after-all")]
     pub print_ir_after_all: bool,
+
+    /// Show the time that each pass took
+    #[arg(long, alias = "mlir-timing")]
+    pub timing: bool,
+
+    /// Treat each part between `// -----` lines as an input of its own
+    #[arg(long)]
+    pub split_input_file: bool,
+
+    /// Require exactly the diagnostics that `expected-error {{text}}` comments and the like describe
+    #[arg(long)]
+    pub verify_diagnostics: bool,
+
+    /// List the passes and pipelines, and exit
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    pub(crate) list_passes: Option<ListFormat>,
+
+    /// Print the target with every key, and exit
+    #[arg(long)]
+    pub(crate) print_target: bool,
+
+    /// Print a completion script for this shell, and exit
+    #[arg(long, value_name = "SHELL")]
+    pub(crate) completions: Option<clap_complete::Shell>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum RemarkFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(crate) enum ListFormat {
+    Text,
+    Markdown,
 }
 
 /// The value of a `--param`.
@@ -51,6 +92,15 @@ pub enum Number {
     Int(i64),
     /// Written with a point or an exponent.
     Float(f64),
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:?}"),
+        }
+    }
 }
 
 /// The spellings of `--fp`.
@@ -66,7 +116,7 @@ impl Args {
             Number::Int(value) => Some((name.clone(), *value)),
             Number::Float(_) => None,
         });
-        Settings { fp: self.fp, params: integers.collect(), ..Settings::default() }
+        Settings { target: self.target.clone(), fp: self.fp, params: integers.collect() }
     }
 }
 

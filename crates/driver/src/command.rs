@@ -7,9 +7,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
 use itertools::Itertools;
 use lxopt_pass::{PassInfo, Pipeline, Registry};
 
+use crate::args::ListFormat;
 use crate::compile::Job;
 use crate::execute::ACTIONS;
-use crate::{Args, Failure, output};
+use crate::{Args, Failure, output, reference, trace};
 
 const PIPELINE: &str = "pass-pipeline";
 const LEVEL: &str = "level";
@@ -21,15 +22,29 @@ pub(crate) fn execute(registry: &Registry, arguments: Vec<OsString>) -> Result<(
     let matches = match command.try_get_matches_from_mut(arguments) {
         Ok(matches) => matches,
         Err(help) if !help.use_stderr() => return output::print(help.to_string().as_bytes()),
-        Err(error) => {
-            let text = error.to_string();
-            return Err(Failure::Usage(text.trim_start_matches("error: ").trim_end().into()).into());
-        }
+        Err(error) => return Err(Failure::from_clap(&error).into()),
     };
     let args = Args::from_arg_matches(&matches)?;
+    if let Some(answer) = answer(&args, registry, command) {
+        return output::print(&answer);
+    }
     let pipeline = pipeline(registry, &matches)?;
     let actions = ACTIONS.iter().filter(|action| matches.get_flag(action.name)).collect();
-    Job { args, pipeline, actions }.run()
+    trace::observe(args.timing, || Job { args, pipeline, actions }.run())
+}
+
+/// What to print for a flag that asks about the tool itself.
+fn answer(args: &Args, registry: &Registry, mut command: Command) -> Option<Vec<u8>> {
+    if let Some(shell) = args.completions {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut command, "lxopt", &mut script);
+        return Some(script);
+    }
+    match args.list_passes {
+        Some(ListFormat::Text) => Some(reference::text(registry).into()),
+        Some(ListFormat::Markdown) => Some(reference::markdown(registry).into()),
+        None => args.print_target.then(|| format!("{}\n", args.target).into()),
+    }
 }
 
 fn command(registry: &Registry) -> Command {
@@ -56,7 +71,6 @@ fn command(registry: &Registry) -> Command {
 }
 
 fn pass_flag(pass: &PassInfo) -> Arg {
-    let options = pass.options.iter().map(|option| format!("\n  {}: {}", option.name, option.help));
     Arg::new(flag_id(pass))
         .long(pass.name)
         .value_name("OPTIONS")
@@ -65,7 +79,7 @@ fn pass_flag(pass: &PassInfo) -> Arg {
         .default_missing_value("")
         .action(ArgAction::Append)
         .help(pass.summary)
-        .long_help(format!("{}{}", pass.summary, options.format("")))
+        .long_help(reference::help(pass))
 }
 
 /// Apart from the names of the fields of [`Args`].

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ErrorKind};
 use lxopt_ir::Diagnostic;
 
 use crate::{output, source};
@@ -36,6 +37,33 @@ impl From<Vec<Diagnostic>> for Failure {
 }
 
 impl Failure {
+    /// The diagnostics that `error` consists of, or else `error` again.
+    pub(crate) fn locations(error: anyhow::Error) -> anyhow::Result<Vec<Diagnostic>> {
+        match (error.downcast_ref::<Diagnostic>(), error.downcast_ref()) {
+            (Some(diagnostic), _) => Ok(vec![diagnostic.clone()]),
+            (_, Some(Self::Located(diagnostics))) => Ok(diagnostics.clone()),
+            _ => Err(error),
+        }
+    }
+
+    /// Wrong usage that the argument parser found.
+    pub(crate) fn from_clap(error: &clap::Error) -> Self {
+        let (ErrorKind::UnknownArgument, Some(flag)) =
+            (error.kind(), error.get(ContextKind::InvalidArg))
+        else {
+            return Self::Usage(error.to_string().trim_start_matches("error: ").trim_end().into());
+        };
+        Self::Usage(match error.get(ContextKind::SuggestedArg) {
+            Some(near) => format!("unknown pass or option '{flag}'; did you mean '{near}'?"),
+            None if flag.to_string().starts_with('-') => {
+                format!("unknown pass or option '{flag}'; see '--help'")
+            }
+            None => format!(
+                "unexpected second input '{flag}'; the options of a pass follow '=', as in --tile=sizes=32"
+            ),
+        })
+    }
+
     /// Wrong usage at the byte `offset` of `text`, the value of `flag`.
     pub(crate) fn in_argument(flag: &str, text: &str, offset: usize, message: &str) -> Self {
         let place = source::Place::find(text, offset);

@@ -16,14 +16,18 @@
 mod args;
 mod command;
 mod compile;
+mod crash;
 mod emit;
 mod execute;
+mod expect;
 mod failure;
 mod input;
 mod output;
+mod reference;
 mod registry;
 mod session;
 mod source;
+mod trace;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

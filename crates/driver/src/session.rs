@@ -1,10 +1,13 @@
 //! What languages, forms and actions may ask of the tool.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use lxopt_ir::{Diagnostic, Severity};
 use lxopt_pass::Settings;
 
-use crate::{Args, Failure, Language, Source, output};
+use crate::args::RemarkFormat;
+use crate::{Args, Language, Source, output};
 
 /// The work on one input.
 pub struct Session<'a> {
@@ -16,17 +19,34 @@ pub struct Session<'a> {
     pub language: &'static Language,
     /// The input, whose bytes every span counts.
     pub source: &'a Source,
+    wants_remarks: bool,
+    /// What `--verify-diagnostics` compares, instead of showing it.
+    withheld: RefCell<Vec<Diagnostic>>,
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn new(args: &'a Args, language: &'static Language, source: &'a Source) -> Self {
-        Self { args, settings: args.settings(), language, source }
+    pub(crate) fn new(
+        args: &'a Args,
+        language: &'static Language,
+        source: &'a Source,
+        wants_remarks: bool,
+    ) -> Self {
+        Self {
+            args,
+            settings: args.settings(),
+            language,
+            source,
+            wants_remarks,
+            withheld: RefCell::default(),
+        }
     }
 
     /// Shows a warning, or a remark if remarks were asked for. Errors are returned instead.
     pub fn emit(&self, diagnostic: Diagnostic) {
-        if diagnostic.severity != Severity::Remark || self.args.remarks {
-            output::say(self.source.render(&diagnostic));
+        match diagnostic.severity {
+            Severity::Remark if !self.wants_remarks => {}
+            _ if self.args.verify_diagnostics => self.withheld.borrow_mut().push(diagnostic),
+            _ => self.show(&diagnostic),
         }
     }
 
@@ -40,16 +60,14 @@ impl<'a> Session<'a> {
         output::print(format!("{line}\n").as_bytes())
     }
 
-    /// Shows the located errors of a failed `result`, while their source is at hand.
-    pub(crate) fn locate<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| {
-            let diagnostics = match (error.downcast_ref::<Diagnostic>(), error.downcast_ref()) {
-                (Some(diagnostic), _) => std::slice::from_ref(diagnostic),
-                (_, Some(Failure::Located(diagnostics))) => diagnostics,
-                _ => return error,
-            };
-            diagnostics.iter().for_each(|diagnostic| self.emit(diagnostic.clone()));
-            Failure::Reported.into()
-        })
+    pub(crate) fn show(&self, diagnostic: &Diagnostic) {
+        match self.args.remarks {
+            Some(RemarkFormat::Json) => self.report(self.source.to_json(diagnostic)),
+            _ => output::say(self.source.render(diagnostic)),
+        }
+    }
+
+    pub(crate) fn take_withheld(&self) -> Vec<Diagnostic> {
+        self.withheld.take()
     }
 }

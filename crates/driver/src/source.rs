@@ -6,23 +6,31 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use lxopt_ir::{Diagnostic, MAX_SOURCE_BYTES, Span};
+use serde_json::{Value, json};
 
+/// The line at which `--split-input-file` splits.
+pub(crate) const SEPARATOR: &str = "// -----";
+
+const BOM: char = '\u{feff}';
 /// How many characters of a long line are quoted on each side of a place.
 const QUOTE_REACH: usize = 120;
 
-/// An input file.
+/// An input file, or a part of one.
 #[derive(Clone, Debug)]
 pub struct Source {
     /// Its path as given; none for standard input.
     pub path: Option<PathBuf>,
     /// Its contents, unchanged.
     pub text: String,
+    /// How many lines of the file come before `text`.
+    lines_above: usize,
 }
 
 impl Source {
     /// Reads a file, or standard input for `-`.
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let mut source = Self { path: (path != "-").then(|| path.into()), text: String::new() };
+        let mut source =
+            Self { path: (path != "-").then(|| path.into()), text: String::new(), lines_above: 0 };
         let bytes = source.bytes().with_context(|| format!("cannot read '{}'", source.name()))?;
         ensure!(
             bytes.len() <= MAX_SOURCE_BYTES,
@@ -45,6 +53,43 @@ impl Source {
         Ok(bytes)
     }
 
+    /// The parts between separator lines.
+    pub(crate) fn split(&self) -> Vec<Self> {
+        let part_after =
+            |lines_above| Self { path: self.path.clone(), text: String::new(), lines_above };
+        let (mut parts, mut part) = (Vec::new(), part_after(0));
+        for (above, line) in self.text.split_inclusive('\n').enumerate() {
+            if line.trim_start_matches(BOM).trim() == SEPARATOR {
+                parts.push(std::mem::replace(&mut part, part_after(above + 1)));
+            } else {
+                part.text += line;
+            }
+        }
+        parts.push(part);
+        parts
+    }
+
+    fn place(&self, span: Span) -> Place<'_> {
+        let place = Place::find(&self.text, span.start);
+        Place { line: place.line + self.lines_above, ..place }
+    }
+
+    /// A diagnostic as an object with its place, severity, message and notes.
+    pub(crate) fn to_json(&self, diagnostic: &Diagnostic) -> Value {
+        let object = |span, severity: String, message: &str| {
+            let Place { line, column, .. } = self.place(span);
+            json!({ "file": self.name(), "line": line, "column": column, "severity": severity, "message": message })
+        };
+        let mut whole =
+            object(diagnostic.span, diagnostic.severity.to_string(), &diagnostic.message);
+        whole["notes"] = diagnostic
+            .notes
+            .iter()
+            .map(|note| object(note.span, "note".into(), &note.message))
+            .collect();
+        whole
+    }
+
     /// What messages call it.
     pub fn name(&self) -> String {
         self.path.as_ref().map_or("<stdin>".into(), |path| path.display().to_string())
@@ -53,7 +98,7 @@ impl Source {
     /// A diagnostic and its notes, each as `file:line:col: severity: message` over its source line.
     pub fn render(&self, diagnostic: &Diagnostic) -> String {
         let render = |span: Span, message: String| {
-            let place = Place::find(&self.text, span.start);
+            let place = self.place(span);
             let quote = place.quote(span.end.saturating_sub(span.start));
             format!("{}:{}:{}: {message}\n{quote}", self.name(), place.line, place.column)
         };
@@ -76,7 +121,7 @@ pub(crate) struct Place<'a> {
 impl<'a> Place<'a> {
     pub(crate) fn find(text: &'a str, offset: usize) -> Self {
         let (above, below) = text.split_at(text.floor_char_boundary(offset));
-        let before = above.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
+        let before = above.rsplit('\n').next().unwrap_or_default().trim_start_matches(BOM);
         let after = below.lines().next().unwrap_or_default();
         Self {
             line: above.matches('\n').count() + 1,

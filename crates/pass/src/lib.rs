@@ -25,6 +25,7 @@
 //! ```
 
 mod context;
+mod host;
 mod manager;
 mod options;
 mod pass;
@@ -32,6 +33,7 @@ mod pipeline;
 mod registry;
 mod suggest;
 mod target;
+mod target_text;
 
 pub use context::{Analysis, Context, FpMode, Settings};
 pub use manager::{Instrumentation, RunError};
@@ -41,3 +43,4 @@ pub use pipeline::{Pipeline, PipelineError};
 pub use registry::Registry;
 pub use suggest::did_you_mean;
 pub use target::Target;
+pub use target_text::TargetError;

@@ -44,7 +44,11 @@ impl Pipeline {
     /// Appends a pass with the options `option_text`.
     pub fn push(&mut self, pass: &PassInfo, option_text: &str) -> Result<(), OptionError> {
         let options = Options::parse(pass.options, option_text)?;
-        self.steps.push(Step { pass: *pass, options, option_text: option_text.trim().into() });
+        self.steps.push(Step {
+            pass: *pass,
+            options,
+            option_text: option_text.split_whitespace().join(" "),
+        });
         Ok(())
     }
 
