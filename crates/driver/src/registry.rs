@@ -3,7 +3,8 @@
 use lxopt_pass::{PassInfo, Registry};
 
 /// Every pass, one a line, in the order of `--help`.
-const PASSES: &[PassInfo] = &[];
+const PASSES: &[PassInfo] =
+    &[lxopt_dependence::PRINT_DEPS, lxopt_hnf_codegen::HNF_CODEGEN, lxopt_guard_elim::GUARD_ELIM];
 
 /// What `-O3` runs.
 const O3: &str = "";

@@ -26,6 +26,8 @@ pub const UNINIT: &str = "uninit";
 pub const VECTOR: &str = "vector";
 /// On a loop, a constant: `vectorize` is to run this many iterations (or vectors of them) side by side.
 pub const JAM: &str = "jam";
+/// On an entry of a plan: its loop is split wherever a statement starts or stops, or a tile inside becomes full.
+pub const SPLIT: &str = "split";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
 

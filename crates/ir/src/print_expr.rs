@@ -151,14 +151,17 @@ impl ExprPrinter<'_> {
         let is_word =
             |op: BinaryOp| matches!(op, BinaryOp::FloorDiv | BinaryOp::CeilDiv | BinaryOp::Mod);
         let mixes_words = matches!(left, Expr::Binary(inner, ..) if is_word(*inner) || is_word(op));
-        self.expr(
-            left,
-            op.precedence()
-                + u8::from(
-                    op.is_comparison()
-                        || mixes_words && op.precedence() == BinaryOp::Mul.precedence(),
-                ),
-        );
+        let least = match left {
+            Expr::Unary(..) if is_word(op) => u8::MAX,
+            _ => {
+                op.precedence()
+                    + u8::from(
+                        op.is_comparison()
+                            || mixes_words && op.precedence() == BinaryOp::Mul.precedence(),
+                    )
+            }
+        };
+        self.expr(left, least);
         match (op, left) {
             (BinaryOp::Mul, Expr::Int(_, Scalar::Index)) => self.put('*'),
             _ => self.put(format_args!(" {} ", op.symbol())),

@@ -237,6 +237,23 @@ impl Stmt {
         });
     }
 
+    /// Lets `change` turn every place that names `var` into an element of an array, at any depth.
+    pub fn rewrite_places(&mut self, var: VarId, change: &impl Fn(&mut Access)) {
+        self.rewrite_exprs(&mut |expr| {
+            if *expr == Expr::Var(var) {
+                *expr = Expr::load(var, Vec::new());
+            }
+            match expr {
+                Expr::Load(place) | Expr::Address(place) if place.var == var => change(place),
+                _ => {}
+            }
+        });
+        self.walk_mut(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Assign(Assign { target, .. }) if target.var == var => change(target),
+            _ => {}
+        });
+    }
+
     /// Whether it reads or writes `var`, at any depth.
     pub fn mentions(&self, var: VarId) -> bool {
         self.any(&|stmt| {

@@ -2,6 +2,7 @@
 //!
 //! `min` and `max` stay a tree for as long as they can, so that `i <= min(a, b) + 1` is one conjunction.
 
+use itertools::Itertools;
 use lxopt_ir::{BinaryOp, Expr, Function, Loop, Scalar, Type, UnaryOp, VarId};
 use lxopt_sets::{Aff, Conj, Constraint, Set, Var};
 
@@ -52,7 +53,7 @@ impl Piecewise {
     pub fn into_aff(self) -> Option<Aff> {
         match self {
             Self::Aff(aff) => Some(aff),
-            _ => None,
+            _ => self.cases().into_iter().exactly_one().ok().map(|case| case.1),
         }
     }
 

@@ -191,7 +191,7 @@ impl Extractor<'_> {
         }
     }
 
-    /// Whether the statements directly in `stmt` can be placed without it.
+    /// Whether the statements in `stmt` can be placed without it.
     fn may_dissolve(&self, stmt: &Stmt) -> bool {
         let is_pinned = |inner: &Stmt| match &inner.kind {
             StmtKind::Directive(_) => true,
@@ -204,7 +204,7 @@ impl Extractor<'_> {
             }
             _ => false,
         };
-        !stmt.kind.blocks().into_iter().flatten().any(is_pinned)
+        !stmt.kind.blocks().into_iter().flatten().any(|inner| inner.any(&is_pinned))
     }
 
     fn affine_loop(&mut self, stmt: &Stmt, counted: &Loop, domain: &Set) -> bool {

@@ -93,7 +93,7 @@ pub struct Violation<'a> {
     pub dependence: &'a Dependence,
     /// Their iterators, and the parameters.
     pub pair: Point,
-    /// Whether the plan has them in order, but in different iterations of a loop that it marks parallel.
+    /// Whether the plan has them in order, but on threads that nothing orders.
     pub is_race: bool,
 }
 
@@ -104,6 +104,10 @@ impl Plan {
         dependences: &'a [Dependence],
         solver: &Solver,
     ) -> Result<Option<Violation<'a>>, GaveUp> {
+        let violation = |(dependence, pairs), is_race| {
+            let pair = solver.sample(&pairs)?.expect("the set was found to have a point");
+            Ok(Some(Violation { dependence, pair, is_race }))
+        };
         let mut unordered = Unordered::new(dependences);
         for level in 0..self.levels() {
             let row = |id| self.value(id, level);
@@ -112,13 +116,19 @@ impl Plan {
             };
             let in_parallel =
                 unordered.filtered(|own| is_parallel(own.source) && is_parallel(own.sink));
-            let reversed = unordered.reversed_by(&row, solver)?;
-            let is_race = reversed.is_none();
-            if let Some((dependence, pairs)) =
-                if is_race { in_parallel.carried_by(&row, solver)? } else { reversed }
-            {
-                let pair = solver.sample(&pairs)?.expect("the set was found to have a point");
-                return Ok(Some(Violation { dependence, pair, is_race }));
+            if let Some(found) = unordered.reversed_by(&row, solver)? {
+                return violation(found, false);
+            }
+            if let Some(found) = in_parallel.carried_by(&row, solver)? {
+                return violation(found, true);
+            }
+            let is_pipeline = |id: StmtId| {
+                self.tuples[id].get(level).is_some_and(|row| row.attrs.has(attr::PIPELINE))
+            };
+            let in_pipeline =
+                unordered.filtered(|own| is_pipeline(own.source) && is_pipeline(own.sink));
+            if let Some(found) = in_pipeline.reversed_by(&|id| self.value(id, level + 1), solver)? {
+                return violation(found, true);
             }
             unordered = unordered.after(&row, solver)?;
         }
@@ -132,7 +142,7 @@ impl Violation<'_> {
         let dependence = self.dependence;
         let described = model.describe(dependence, function, &Solver::default());
         let fault = if self.is_race {
-            "a loop that the plan marks parallel carries"
+            "the threads of the plan would race on"
         } else {
             "the plan reverses"
         };

@@ -1,7 +1,7 @@
 //! The one form of plan: a tuple for each statement, read from and written to `#[schedule]`.
 
 use index_vec::IndexVec;
-use lxopt_ir::{AttrValue, Attrs, Diagnostic, Entry, Function, Stmt, StmtKind, attr, walk_mut};
+use lxopt_ir::{AttrValue, Attrs, Diagnostic, Entry, Function, Stmt, StmtKind, attr};
 use lxopt_sets::Aff;
 
 use crate::{Model, Region, StmtId};
@@ -115,6 +115,14 @@ impl Plan {
         self.tuples[id].get(level).map_or_else(Aff::default, |row| row.value.clone())
     }
 
+    /// Whether constant rows alone put every instance of `first` before every instance of `second`.
+    pub fn plain_precedes(&self, first: StmtId, second: StmtId) -> bool {
+        let constants = |level| {
+            self.value(first, level).as_constant().zip(self.value(second, level).as_constant())
+        };
+        (0..self.levels()).map_while(constants).find(|(a, b)| a != b).is_some_and(|(a, b)| a < b)
+    }
+
     /// Puts the tuples on the statements of the region that `model` was built from. The model's ordinals are then stale.
     pub fn write(&self, model: &Model, region: &mut Region) {
         let (levels, needs_block) = (self.levels(), !region.stands_alone && !region.is_planned());
@@ -141,15 +149,30 @@ impl Plan {
 }
 
 impl Model {
-    /// Shows `visit` each statement of the model where it stands in its region. It must not add or remove statements.
+    /// Shows `visit` each statement of the model where it stands in its region, to change or to replace.
     pub fn annotate(&self, region: &mut Region, visit: &mut impl FnMut(StmtId, &mut Stmt)) {
-        let (mut statements, mut ordinal) = (self.statements.iter_enumerated().peekable(), 0);
-        walk_mut(&mut region.body, &mut |stmt| {
-            if let Some((id, _)) = statements.next_if(|(_, statement)| statement.ordinal == ordinal)
-            {
-                visit(id, stmt);
+        self.annotate_block(&mut region.body, visit, &mut 0, &mut StmtId::new(0));
+    }
+
+    fn annotate_block(
+        &self,
+        block: &mut [Stmt],
+        visit: &mut impl FnMut(StmtId, &mut Stmt),
+        ordinal: &mut usize,
+        next: &mut StmtId,
+    ) {
+        for stmt in block {
+            if self.statements.get(*next).is_some_and(|statement| statement.ordinal == *ordinal) {
+                stmt.walk(&mut |_| *ordinal += 1);
+                visit(*next, stmt);
+                *next += 1;
+            } else {
+                *ordinal += 1;
+                stmt.kind
+                    .blocks_mut()
+                    .into_iter()
+                    .for_each(|inner| self.annotate_block(inner, visit, ordinal, next));
             }
-            ordinal += 1;
-        });
+        }
     }
 }
