@@ -1,6 +1,8 @@
 //! The output forms of `--emit`. Each is a file here and a line in [`FORMS`].
 
 mod ir;
+#[cfg(feature = "mlir")]
+pub(crate) mod mlir;
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, TypedValueParser};
@@ -12,6 +14,14 @@ use crate::Session;
 static FORMS: &[&Form] = &[
     // In the order of `--help`.
     &ir::FORM,
+    #[cfg(feature = "mlir")]
+    &mlir::AFFINE,
+    #[cfg(feature = "mlir")]
+    &mlir::SCF,
+    #[cfg(feature = "mlir")]
+    &mlir::LLVM,
+    #[cfg(feature = "mlir")]
+    &mlir::OBJECT,
 ];
 
 /// A back end.

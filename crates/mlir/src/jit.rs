@@ -1,0 +1,83 @@
+//! Compiles a module into this process, through MLIR's execution engine.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use lxopt_ir::{Diagnostic, Expr, Module, Stmt};
+use melior::ExecutionEngine;
+
+use crate::emit::is_threaded;
+use crate::{Error, context, native};
+
+/// The functions of a module, optimized for this machine.
+pub struct Jit {
+    engine: ExecutionEngine,
+}
+
+impl Jit {
+    /// Compiles `module`. `address_of` finds the code of an extern.
+    ///
+    /// # Safety
+    ///
+    /// Each address must be that of a function with the extern's signature, and outlive the result.
+    pub unsafe fn compile(
+        module: &Module,
+        address_of: impl Fn(&str) -> Option<*const c_void>,
+    ) -> Result<Self, Error> {
+        if module.functions.iter().flat_map(|function| &function.body).any(needs_openmp) {
+            load_openmp()?;
+        }
+        let context = context::for_output();
+        let (lowered, callees) = native::lower(&context, module)?;
+        let engine = ExecutionEngine::new(&lowered, 3, &[], false, true);
+        for declared in module.externs.iter().filter(|declared| callees.has(&declared.name)) {
+            let name = &declared.name;
+            let address = address_of(name).ok_or_else(|| {
+                let message = format!("no library defines '@{name}'; name one with --shared-libs");
+                Diagnostic::error(declared.span, message)
+            })?;
+            // SAFETY: the caller vouches for the address.
+            unsafe { engine.register_symbol(name, address as *mut ()) };
+        }
+        // The engine generates code at the first look-up, which must not be left for a timed call.
+        match module.functions.iter().find(|function| engine.lookup(&function.name).is_null()) {
+            Some(lost) => Err(Error::Internal(format!("LLVM cannot link '@{}'", lost.name))),
+            None => Ok(Self { engine }),
+        }
+    }
+
+    /// Calls a function, with the bits of each scalar argument and the address of each array.
+    ///
+    /// # Safety
+    ///
+    /// The words must suit the function's signature, and the function must stay within its arrays.
+    pub unsafe fn call(&self, name: &str, words: &[u64]) -> Result<(), Error> {
+        let mut pointers: Vec<_> =
+            words.iter().map(|word| std::ptr::from_ref(word) as *mut ()).collect();
+        // SAFETY: the wrapper only reads each argument, from the low end of its word.
+        unsafe { self.engine.invoke_packed(name, &mut pointers) }
+            .map_err(|_| Error::Internal(format!("'@{name}' was not compiled")))
+    }
+}
+
+fn needs_openmp(stmt: &Stmt) -> bool {
+    let mut found = stmt.any(&is_threaded);
+    stmt.walk_exprs(&mut |expr| found |= *expr == Expr::Threads);
+    found
+}
+
+/// Loads LLVM's OpenMP library for good, as its threads outlive any one call.
+fn load_openmp() -> Result<(), Error> {
+    static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
+    // SAFETY: the library is LLVM's own.
+    let open = |path: &str| unsafe { Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL) };
+    let beside_mlir =
+        option_env!("MLIR_SYS_220_PREFIX").map(|prefix| format!("{prefix}/lib/libomp.so"));
+    let loaded = LIBRARY.get_or_init(|| {
+        let names = beside_mlir.as_deref().into_iter().chain(["libomp.so.5"]);
+        let found = names.filter_map(|name| open(name).ok()).next();
+        found.map_or_else(|| open("libomp.so"), Ok).map_err(|error| error.to_string())
+    });
+    loaded.as_ref().map(drop).map_err(|reason| Error::NoOpenMp(reason.clone()))
+}
