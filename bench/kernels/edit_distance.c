@@ -1,5 +1,5 @@
 // Dynamic programming: the Levenshtein distance between all prefixes of two DNA strings.
-// sizes: m=5000 n=6000
+// sizes: m=6500 n=6500
 // ranges: a=0..4 b=0..4
 
 #define MIN(x, y) ((x) < (y) ? (x) : (y))

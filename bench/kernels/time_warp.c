@@ -1,5 +1,5 @@
 // Dynamic programming: dynamic time warping between two sequences of feature vectors.
-// sizes: m=2500 n=2500
+// sizes: m=3200 n=3200
 // fixed: features=13
 
 #include <math.h>
