@@ -71,6 +71,11 @@ pub struct Array {
 }
 
 impl Array {
+    /// A placeholder with no memory.
+    pub(crate) fn empty(scalar: Scalar) -> Self {
+        Self { scalar, axes: Vec::new(), first: 0, cells: 0, lines: Vec::new(), tables: None }
+    }
+
     /// An array of zeros, unless it is too large.
     pub(crate) fn zeroed(scalar: Scalar, axes: Vec<Axis>, layout: &Layout) -> Option<Self> {
         let (mut first, mut cells) = (0_i64, 0_i64);

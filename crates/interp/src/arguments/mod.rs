@@ -14,6 +14,7 @@ use lxopt_ir::{Function, Param};
 
 pub use array::Array;
 pub(crate) use array::{Axis, axes_of};
+pub(crate) use compare::element_name;
 pub use compare::{Difference, Tolerance};
 
 use crate::Value;

@@ -72,6 +72,7 @@ fn satisfy(
     rng: &mut fastrand::Rng,
 ) -> Result<(), ArgumentError> {
     let holds = |test: &Expr, scalars: &Scalars| integer(test, scalars) == Some(1);
+    let mut tried = Vec::new();
     for _ in 0..REPAIRS {
         let Some(&broken) = tests.iter().find(|test| !holds(test, scalars)) else { return Ok(()) };
         let movable: Vec<_> = free.iter().copied().filter(|&var| broken.mentions(var)).collect();
@@ -79,9 +80,11 @@ fn satisfy(
             return Err(ArgumentError::BrokenAssumption(function.show(broken)));
         };
         let current = scalars[&var];
+        tried.push((var, current));
         let best = candidates(current, tests, scalars).into_iter().min_by_key(|&value| {
             scalars[&var] = value;
-            (!holds(broken, scalars), tests.iter().filter(|test| !holds(test, scalars)).count())
+            let failures = tests.iter().filter(|test| !holds(test, scalars)).count();
+            (!holds(broken, scalars), failures + usize::from(tried.contains(&(var, value))))
         });
         scalars[&var] = best.unwrap_or(current);
     }
