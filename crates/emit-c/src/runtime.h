@@ -1,0 +1,133 @@
+/* Helpers that the generated code may use. In a section, `@` is the helper's own name and `$` the prefix. */
+
+/// symbol
+#define $quote(text) #text
+#define $expand_and_quote(text) $quote(text)
+#define @(name) __asm__($expand_and_quote(__USER_LABEL_PREFIX__) name)
+
+/// expose
+/* Tells the compiler that code it cannot see uses this memory, although the pointer is restricted. */
+#define @(pointer) __asm__ __volatile__("" : : "r"(pointer) : "memory")
+
+/// times
+$inline int64_t @(int64_t $size, int64_t $extent) {
+  if ($extent <= 0) return 0;
+  if (__builtin_mul_overflow($size, $extent, &$size)) __builtin_abort();
+  return $size;
+}
+
+/// buffer
+typedef struct { char *$memory; int64_t $bytes; } @;
+
+/// reserve
+/* Memory for a local array, which is kept for the array's next life. */
+static __attribute__((__noinline__, __malloc__, __assume_aligned__(64), __returns_nonnull__))
+void *@($buffer *$from, int64_t $bytes) {
+  if (!$from->$memory || $bytes > $from->$bytes) {
+    __builtin_free($from->$memory);
+    $from->$memory = __builtin_malloc((__SIZE_TYPE__)$bytes + 64);
+    $from->$bytes = $bytes;
+    if (!$from->$memory) __builtin_abort();
+  }
+  return $from->$memory + (-(__UINTPTR_TYPE__)$from->$memory & 63);
+}
+
+/// team
+/* What the threads of a team share. */
+typedef struct {
+  int64_t $arrived __attribute__((__aligned__(64)));
+  int64_t $tickets __attribute__((__aligned__(64)));
+  void *$slot;
+} @;
+
+/// worker
+/* One thread's view of its team. */
+typedef struct { $team *$shared; int64_t $id, $count, $arrivals, $spent, $taken; } @;
+
+/// alone
+#define @ (&($worker){0, 0, 1, 0, 0, 0})
+
+/// max_threads
+#ifdef _OPENMP
+int $omp_in_parallel(void) $symbol("omp_in_parallel");
+int $omp_get_max_threads(void) $symbol("omp_get_max_threads");
+#define @() ($omp_in_parallel() ? 1 : $omp_get_max_threads())
+#else
+#define @() 1
+#endif
+
+/// join
+#ifdef _OPENMP
+int $omp_get_thread_num(void) $symbol("omp_get_thread_num");
+int $omp_get_num_threads(void) $symbol("omp_get_num_threads");
+#define $pragma(text) _Pragma(#text)
+#define @(team) (&($worker){team, $omp_get_thread_num(), $omp_get_num_threads(), 0, 0, 0})
+#else
+#define $pragma(text)
+#define @(team) (&($worker){team, 0, 1, 0, 0, 0})
+#endif
+
+/// wait
+int $sched_yield(void) $symbol("sched_yield");
+static __attribute__((__noinline__)) void $spin(const int64_t *$flag, int64_t $value) {
+  for (int $turns = 0; __atomic_load_n($flag, __ATOMIC_ACQUIRE) < $value;) {
+    if ($turns < 1000) $turns++; else $sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ __volatile__("yield");
+#endif
+  }
+}
+$inline void @(const int64_t *$flag, int64_t $value) {
+  if (__builtin_expect(__atomic_load_n($flag, __ATOMIC_ACQUIRE) < $value, 0)) $spin($flag, $value);
+}
+
+/// barrier
+$inline void @($worker *$self) {
+  if ($self->$count == 1) return;
+  $self->$arrivals += $self->$count;
+  __atomic_fetch_add(&$self->$shared->$arrived, 1, __ATOMIC_ACQ_REL);
+  $wait(&$self->$shared->$arrived, $self->$arrivals);
+}
+
+/// agree
+/* Every thread has computed the value before any goes on to change what it came from. */
+$inline int64_t @($worker *$self, int64_t $value) {
+  $barrier($self);
+  return $value;
+}
+
+/// share
+/* The first thread's pointer. */
+$inline void *@($worker *$self, void *$own) {
+  if ($self->$count == 1) return $own;
+  if ($self->$id == 0) $self->$shared->$slot = $own;
+  $barrier($self);
+  $own = $self->$shared->$slot;
+  $barrier($self);
+  return $own;
+}
+
+/// count_trips
+$inline int64_t @(int64_t $distance, int64_t $step) {
+  return $distance > 0 ? ($distance - 1) / $step + 1 : 0;
+}
+
+/// block_start
+/* The first iteration of a thread, when each takes one block. */
+$inline int64_t @(const $worker *$self, int64_t $id, int64_t $trips) {
+  if ($self->$count == 1) return $id * $trips;
+  const int64_t $rest = $trips % $self->$count;
+  return $trips / $self->$count * $id + ($id < $rest ? $id : $rest);
+}
+
+/// take
+/* The next free chunk. Each thread draws one ticket past the last, so the counter needs no reset. */
+$inline int64_t @($worker *$self, int64_t $chunks) {
+  const int64_t $ticket =
+      $self->$count == 1 ? $self->$taken++ : __atomic_fetch_add(&$self->$shared->$tickets, 1, __ATOMIC_RELAXED);
+  const int64_t $chunk = $ticket - $self->$spent;
+  if ($chunk >= $chunks) $self->$spent += $chunks + $self->$count;
+  return $chunk;
+}

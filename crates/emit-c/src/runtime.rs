@@ -1,0 +1,71 @@
+//! The fixed C text of the output: compiler settings, buffers and threads.
+
+use itertools::Itertools;
+use lxopt_ir::Scalar;
+
+use crate::Contraction;
+use crate::unit::Unit;
+
+/// Warnings about what the IR itself says, such as an unused argument or a test that is always true.
+const WARNINGS: &str = "unused-parameter unused-variable unused-function unused-but-set-variable \
+    unused-but-set-parameter tautological-compare type-limits array-bounds";
+const CLANG_WARNINGS: &str =
+    "self-assign constant-conversion constant-logical-operand division-by-zero";
+const GCC_WARNINGS: &str = "maybe-uninitialized uninitialized bool-compare overflow div-by-zero \
+    aggressive-loop-optimizations stringop-overflow";
+
+/// What stands before and after the generated code. `$kernel` marks each function: it must not be inlined
+/// into a caller that has other floating-point settings.
+pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (String, String) {
+    let ignore = |list: &str| {
+        list.split(' ')
+            .map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n"))
+            .join("")
+    };
+    let (clang_strict, gcc_strict, restore) = match contraction {
+        Contraction::Off => (
+            "#pragma float_control(precise, on, push)\n#pragma clang fp contract(off)\n",
+            " __attribute__((__optimize__(\"no-fast-math\", \"no-trapping-math\", \"fp-contract=off\")))",
+            "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
+        ),
+        Contraction::Allowed => ("", "", ""),
+    };
+    // Otherwise clang splits 512-bit vectors in two on Intel processors.
+    let width =
+        if widest_vector >= 64 { " __attribute__((__min_vector_width__(512)))" } else { "" };
+    let open = format!(
+        "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}{clang_strict}#define $settings{width}\n\
+         #else\n{}#define $settings{gcc_strict}\n#endif\n\
+         #define $kernel __attribute__((__noinline__)) $settings\n\
+         #define $inline static __inline__ __attribute__((__always_inline__)) $settings\n",
+        ignore(WARNINGS),
+        ignore(CLANG_WARNINGS),
+        ignore(GCC_WARNINGS),
+    );
+    (open, format!("{restore}#pragma GCC diagnostic pop\n"))
+}
+
+/// Each section starts with `/// name`, and uses the sections whose names it mentions.
+const SECTIONS: &str = include_str!("runtime.h");
+
+fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
+    SECTIONS.split("/// ").skip(1).filter_map(|section| section.split_once('\n'))
+}
+
+impl Unit<'_> {
+    /// The helper `name` of `runtime.h`.
+    pub fn runtime(&self, name: &str) -> String {
+        self.helper(name, || {
+            let (_, text) =
+                sections().find(|section| section.0 == name).expect("a section of runtime.h");
+            let words: Vec<_> =
+                text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).collect();
+            for (used, _) in
+                sections().filter(|(used, _)| words.contains(&format!("${used}").as_str()))
+            {
+                self.runtime(used);
+            }
+            text.trim_end().replace("int64_t", &self.scalar_type(Scalar::Index))
+        })
+    }
+}
