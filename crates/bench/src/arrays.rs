@@ -39,7 +39,7 @@ pub fn from_doubles(bytes: &[u8]) -> Result<Vec<Array>> {
 pub fn from_dump(text: &str, element: Element) -> Result<Vec<Array>> {
     let array = |part: &str| {
         let (body, _) = part.split_once("end   dump").context("a dump is cut short")?;
-        // Some kernels print the first value right after the one-letter name.
+        // Some kernels print the first value right after the name.
         let body = body.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_');
         Ok(Array { element, values: body.split_whitespace().map(str::parse).try_collect()? })
     };
