@@ -71,6 +71,9 @@ pub struct Args {
     /// Print a completion script for this shell, and exit
     #[arg(long, value_name = "SHELL")]
     pub(crate) completions: Option<clap_complete::Shell>,
+
+    #[command(flatten)]
+    pub(crate) c: crate::input::c::CArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -1,5 +1,6 @@
 //! The input languages. Each is a file here and a line in [`LANGUAGES`].
 
+pub(crate) mod c;
 mod ir;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::Session;
 static LANGUAGES: &[&Language] = &[
     // The first also serves for standard input and unknown extensions.
     &ir::LANGUAGE,
+    &c::LANGUAGE,
 ];
 
 /// A front end.

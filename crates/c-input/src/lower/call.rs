@@ -1,0 +1,127 @@
+//! Calls: those of `<math.h>` become the IR's functions, and those of small functions are inlined.
+
+use lxopt_ir::{Expr, MathFn, Scalar};
+
+use super::number::{self, Number};
+use super::{Lowered, Lowering, Value};
+use crate::ast::{self, ExprKind, Jump, LARGEST_CALLEE, StmtKind};
+
+/// A larger argument is computed once, into a variable.
+const LARGEST_SUBSTITUTED: usize = 24;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn call(
+        &mut self,
+        call: &'a ast::Expr,
+        name: &'a str,
+        arguments: &'a [ast::Expr],
+    ) -> Lowered<Value> {
+        if let Some(callee) = self.host.unit.functions.get(name) {
+            return self.inline(call, callee, arguments);
+        }
+        let plain = name.strip_prefix("__builtin_").unwrap_or(name);
+        let is_uniform = arguments.iter().all(|argument| argument.ty == call.ty);
+        let number = match (call.ty.scalar().filter(|_| is_uniform), plain, arguments) {
+            (Some(_), "expect", [value, _]) => self.number(value)?,
+            (Some(Scalar::I32), "abs", [value])
+            | (Some(Scalar::I64), "labs" | "llabs", [value]) => {
+                self.number(value)?.absolute(&self.function)
+            }
+            (Some(ty), ..)
+                if let Some(function) =
+                    math_function(plain, ty).filter(|found| found.arity() == arguments.len()) =>
+            {
+                let arguments = arguments.iter().map(|argument| Ok(self.number(argument)?.expr));
+                Number::opaque(Expr::Math(function, arguments.collect::<Lowered<_>>()?), ty)
+            }
+            _ => return self.unmodelled(call.span, format_args!("a call of '{name}'")),
+        };
+        Ok(Value::Number(number))
+    }
+
+    fn inline(
+        &mut self,
+        call: &'a ast::Expr,
+        callee: &'a ast::Function,
+        arguments: &'a [ast::Expr],
+    ) -> Lowered<Value> {
+        let name = callee.name.as_str();
+        let is_recursive =
+            self.calls.iter().chain([&self.host.function]).any(|active| active.name == name);
+        if is_recursive
+            || callee.is_irregular
+            || callee.params.len() != arguments.len()
+            || callee.is_replaceable
+        {
+            return self.unmodelled(call.span, format_args!("a call of '{name}'"));
+        }
+        if callee.statements > LARGEST_CALLEE {
+            return self.decline(call.span, format!("'{name}' is too large to inline"));
+        }
+        if callee.span.is_none() && callee.words.iter().any(|word| word == "#") {
+            return self.decline(call.span, format!("a directive stands in '{name}'"));
+        }
+        if let Some(span) = callee.span {
+            crate::pragma::check_movable(self.host.text, span)
+                .or_else(|(_, reason)| self.decline(call.span, format!("in '{name}', {reason}")))?;
+        }
+        let mut values = Vec::new();
+        for (argument, &param) in arguments.iter().zip(&callee.params) {
+            let value = self.value(argument)?;
+            values.push(self.coerced(value, &self.variable(param).ty, argument.span)?);
+        }
+        self.inlined.insert(name);
+        self.calls.push(callee);
+        let outer_loops = std::mem::take(&mut self.breaks);
+        let result = self.body_of(callee, values)?;
+        self.breaks = outer_loops;
+        self.calls.pop();
+        self.known.retain(|var, _| *var != callee.result && !callee.locals.contains(var));
+        Ok(result)
+    }
+
+    fn body_of(&mut self, callee: &'a ast::Function, values: Vec<Value>) -> Lowered<Value> {
+        let formula = formula(callee);
+        for (&param, value) in callee.params.iter().zip(values) {
+            match value {
+                Value::Number(number)
+                    if formula.is_some() && number::size(&number.expr) <= LARGEST_SUBSTITUTED =>
+                {
+                    self.known.insert(param, Value::Number(number));
+                }
+                value => self.declare(param, Some(value))?,
+            }
+        }
+        if let Some(formula) = formula {
+            return self.value(formula);
+        }
+        let is_void = self.variable(callee.result).ty == ast::Type::Void;
+        if !is_void {
+            self.declare(callee.result, None)?;
+        }
+        self.sequence(&[&callee.body])?;
+        if is_void { Ok(Value::Nothing) } else { self.read(self.place_of(callee.result)) }
+    }
+}
+
+/// The expression of a function that does nothing but return it.
+fn formula(function: &ast::Function) -> Option<&ast::Expr> {
+    let StmtKind::Jump(Jump::Return(Some(value))) =
+        &itertools::Itertools::exactly_one(function.body.children().into_iter()).ok()?.kind
+    else {
+        return None;
+    };
+    let may_write = |node: &ast::Expr| {
+        node.target().is_some() || matches!(node.kind, ExprKind::Call(..) | ExprKind::AddressOf(_))
+    };
+    (!value.any(&may_write)).then_some(value)
+}
+
+fn math_function(name: &str, ty: Scalar) -> Option<MathFn> {
+    let name = match ty {
+        Scalar::F32 => name.strip_suffix('f')?,
+        Scalar::F64 => name,
+        _ => return None,
+    };
+    MathFn::from_name(name).filter(|_| name != "abs")
+}

@@ -1,0 +1,218 @@
+//! The start and the end of a region: the values that flow in and out, the guard, and the arguments.
+
+use indexmap::{IndexMap, IndexSet};
+use lxopt_guard::{Promises, protect, remove_unread_locals, simplified};
+use lxopt_ir::{Access, Expr, Scalar, Shape, Stmt, StmtKind, VarId};
+
+use super::address::{Address, Step, name_for};
+use super::number::Number;
+use super::{Declined, Lowered, Lowering, Stop, Value, finals};
+use crate::ast::{self, CVar, Storage, Type};
+use crate::region::{Argument, Callable, Region};
+use crate::text::contains;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn translate(mut self, run: &[&'a ast::Stmt]) -> Lowered<Region> {
+        self.here = self.host.text.first_line(run[0].span);
+        let results = self.take_over_variables(run)?;
+        self.here = lxopt_ir::Span::default();
+        self.sequence(run)?;
+        self.here = self.host.text.first_line(run[0].span);
+        for (var, cell, ty) in results {
+            let value = self.locals[&var].map(|local| self.value_of(local, ty).expr);
+            self.out.extend(
+                value.map(|value| Stmt::assign(Access::new(cell, Vec::new()), value, self.here)),
+            );
+        }
+        let mut body = std::mem::take(&mut self.out);
+        self.known.clear();
+        for (array, place) in self.border.arrays.clone().into_values() {
+            self.shape(array, &place, &mut body)?;
+        }
+        self.function.body = [std::mem::take(&mut self.out), body].concat();
+        simplify_positions(&mut self.function.body);
+        remove_unread_locals(&mut self.function);
+        finals::extract_last_values(&mut self.function);
+        finals::declare_at_first_assignment(&mut self.function.body);
+        self.package(run)
+    }
+
+    /// Makes locals of the host's scalars that the region assigns, and of its work arrays.
+    /// Returns those that are read afterwards, each with the cell that hands it back.
+    fn take_over_variables(
+        &mut self,
+        run: &[&'a ast::Stmt],
+    ) -> Lowered<Vec<(CVar, VarId, Scalar)>> {
+        let (mut assigned, mut named) = (IndexMap::new(), IndexSet::new());
+        for stmt in run {
+            stmt.walk_exprs(&mut |node| {
+                assigned
+                    .extend(node.target().and_then(ast::Expr::as_var).map(|var| (var, node.span)));
+                named.extend(node.as_var());
+            });
+        }
+        named.retain(|&var| self.is_private(var) && !contains(self.span, self.variable(var).span));
+        let (flow, first, last) = (&self.host.function.flow, run[0], run[run.len() - 1]);
+        let mut results = Vec::new();
+        for var in named {
+            let variable = self.variable(var);
+            let name = &variable.name;
+            match (&variable.ty, assigned.get(&var)) {
+                (Type::Array(..), _) if self.is_work_array(var, last) => {
+                    self.declare_array(var, false)?;
+                }
+                (Type::Pointer(_), Some(&span)) if flow.is_live_after(last, var) => {
+                    return self.decline(
+                        span,
+                        format!("the pointer '{name}' is assigned here and read after the loop"),
+                    );
+                }
+                (Type::Pointer(_), Some(_)) => {
+                    self.declare(var, Some(Self::pointee(&self.place_of(var), name.clone())))?
+                }
+                // Another thread may assign it, so it is stored to only where the region does.
+                (Type::Number(_), Some(_))
+                    if self.host.is_threaded && flow.is_live_after(last, var) =>
+                {
+                    self.border.written.insert(name.clone());
+                }
+                (&Type::Number(ty), Some(_)) => {
+                    let (is_live_in, is_live_out) =
+                        (flow.is_live_before(first, last, var), flow.is_live_after(last, var));
+                    let cell = is_live_out.then(|| {
+                        self.function.new_param(format!("{name}_cell"), ty, Some(Shape::default()))
+                    });
+                    let value = is_live_in.then(|| match cell {
+                        Some(cell) if !ty.is_integer() => {
+                            Number::opaque(Expr::load(cell, Vec::new()), ty)
+                        }
+                        _ => self.argument(name, &format!("{name}_in"), ty),
+                    });
+                    self.declare(var, value.map(Value::Number))?;
+                    self.border.arguments.extend(cell.map(|cell| {
+                        (cell, Argument::Result { name: name.clone(), ty, is_live_in })
+                    }));
+                    results.extend(cell.map(|cell| (var, cell, ty)));
+                }
+                _ => {}
+            }
+        }
+        Ok(results)
+    }
+
+    /// Whether nothing outside the region can tell what a local array holds.
+    fn is_work_array(&self, var: CVar, last: &ast::Stmt) -> bool {
+        let (variable, host) = (self.variable(var), self.host.function);
+        let mut is_named_elsewhere = false;
+        host.body.walk_exprs(&mut |node| {
+            is_named_elsewhere |= node.as_var() == Some(var) && !contains(self.span, node.span)
+        });
+        let (mut ty, mut rank, mut is_fixed) = (&variable.ty, 0, true);
+        while let Type::Array(element, length) = ty {
+            (ty, rank, is_fixed) = (element, rank + 1, is_fixed && length.is_some());
+        }
+        let has_extents = is_fixed
+            || variable.sizes.len() == rank
+                && variable.sizes.iter().all(|size| self.is_still_valid(size));
+        let is_fresh =
+            variable.storage == Storage::Local && !variable.is_initialized && !is_named_elsewhere;
+        is_fresh
+            && has_extents
+            && ty.scalar().is_some()
+            && !self.host.is_threaded
+            && !host.flow.is_live_after(last, var)
+    }
+
+    /// Adds a cell for each place that was loaded beforehand, so that the guard watches it.
+    fn places_of_arguments(&mut self) -> IndexMap<VarId, Address> {
+        let mut places: IndexMap<_, _> = self.border.arrays.values().cloned().collect();
+        for (text, place) in &self.border.watched {
+            let ty = place.ty.scalar().unwrap_or(Scalar::U64);
+            let cell = self.function.new_param(
+                format!("{}_cell", name_for(text)),
+                ty,
+                Some(Shape::default()),
+            );
+            self.border.arguments.insert(cell, Argument::Watched(format!("&{text}")));
+            places.insert(cell, place.clone());
+        }
+        places
+    }
+
+    fn package(mut self, run: &[&ast::Stmt]) -> Lowered<Region> {
+        let places = self.places_of_arguments();
+        let mut function = std::mem::take(&mut self.function);
+        let overlap = |a, b| {
+            places
+                .get(&a)
+                .zip(places.get(&b))
+                .map_or(lxopt_guard::Overlap::Never, |(a, b)| self.overlap(a, b))
+        };
+        let first_extent_binds = |array| {
+            places.get(&array).is_some_and(|place| {
+                !place.root.is_pointer
+                    && matches!(
+                        place.steps.first(),
+                        Some(Step::Index { whole: Type::Array(_, Some(_)), .. })
+                    )
+            })
+        };
+        let guard = protect(
+            &mut function,
+            &Promises { overlap: &overlap, first_extent_binds: &first_extent_binds },
+        )
+        .map_err(|reason| {
+            let advice = reason
+                .is_about_overlap
+                .then_some("declare the pointers 'restrict' if they never overlap");
+            Stop::Declined(Declined { span: reason.span, reason: reason.message, advice })
+        })?;
+        remove_unread_locals(&mut function);
+        finals::stop_at_breaks(&mut function);
+        let arguments: Vec<_> =
+            function.params.iter().map(|param| self.border.arguments[&param.var].clone()).collect();
+        function.normalize();
+        let function = crate::pragma::resolve(function, &self.deferred).map_err(Stop::Error)?;
+        let mut named = IndexSet::new();
+        run.iter().for_each(|stmt| stmt.walk_exprs(&mut |node| named.extend(node.as_var())));
+        let outer = named
+            .into_iter()
+            .map(|var| self.variable(var))
+            .filter(|variable| !contains(self.span, variable.span));
+        let scalars = outer
+            .filter_map(|variable| Some((variable.name.clone(), variable.ty.scalar()?)))
+            .collect();
+        Ok(Region {
+            span: self.span,
+            scalars,
+            kernel: Callable::pruned(function, &arguments),
+            guard,
+            arguments,
+            preconditions: self
+                .border
+                .preconditions
+                .into_iter()
+                .filter(|test| test != "1")
+                .collect(),
+            inlined: self.inlined.into_iter().map(str::to_owned).collect(),
+            warnings: self.warnings,
+        })
+    }
+}
+
+/// Gathers the like terms that substitution has left in subscripts and bounds.
+fn simplify_positions(body: &mut [Stmt]) {
+    let simplify = |expr: &mut Expr| *expr = simplified(expr);
+    for stmt in body {
+        stmt.rewrite_exprs(&mut |expr| {
+            if let Expr::Load(access) = expr {
+                access.subscripts.iter_mut().for_each(simplify);
+            }
+        });
+        stmt.walk_mut(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Assign(assign) => assign.target.subscripts.iter_mut().for_each(simplify),
+            StmtKind::For(_) => stmt.kind.exprs_mut().into_iter().for_each(simplify),
+            _ => {}
+        });
+    }
+}

@@ -1,0 +1,150 @@
+//! Loads invariant values such as `m->rows` and `m->data` once, before the region.
+//!
+//! That is safe only if the region itself would load them. So each such load comes with a C test which
+//! shows that one particular iteration reaches it. The guard then tests that nothing overwrites it.
+
+use lxopt_ir::{BinaryOp, Expr, Scalar, UnaryOp, VarId};
+
+use super::address::{Address, Step};
+use super::{Lowered, Lowering};
+use crate::ast::Storage;
+use crate::region::Argument;
+use crate::text::contains;
+
+/// A larger test is not worth spelling out.
+const LARGEST_TEST: usize = 200;
+
+/// What stands between the start of the region and a statement.
+pub(super) enum Control {
+    /// A loop, a test for whether it runs, and one of its iterations.
+    Loop {
+        iterator: VarId,
+        runs: Expr,
+        witness: Expr,
+    },
+    Test(Expr),
+    Unknown,
+}
+
+impl Lowering<'_> {
+    /// The C text that loads `place` before the region, if that is possible.
+    pub(super) fn hoist(&mut self, place: &Address) -> Option<String> {
+        let key = place.key();
+        let is_local = !place.root.is_pointer
+            && place.root.var.is_some_and(|var| self.locals.contains_key(&var));
+        if is_local
+            || place.has_row()
+            || self.resident.contains(&key)
+            || self.border.written.contains(&key)
+        {
+            return None;
+        }
+        self.check_visible(place).ok()?;
+        let text = place.spell(place.steps.len(), |subscript| self.spell(subscript))?;
+        let is_certain = !place.root.is_pointer && place.subscripts().next().is_none();
+        let object = place
+            .steps
+            .iter()
+            .rposition(|step| matches!(step, Step::Index { .. }))
+            .map_or(0, |last| last + 1);
+        let object = place.spell(object, |subscript| self.spell(subscript))?;
+        if !is_certain && !self.border.reached.contains(&object) {
+            let tests = self.reaching_tests()?;
+            self.border.preconditions.extend(tests);
+            self.border.reached.insert(object);
+        }
+        self.border.watched.insert(text.clone(), place.clone());
+        Some(text)
+    }
+
+    /// Makes sure that the call of the kernel can name the array that holds `place`.
+    pub(super) fn check_reachable(&mut self, place: &Address) -> Lowered<()> {
+        self.check_visible(place)?;
+        let has_member = place.steps.iter().any(|step| matches!(step, Step::Member(_)));
+        if place.root.is_pointer && has_member {
+            self.border.preconditions.insert(format!("{} != 0", place.root.text));
+        }
+        Ok(())
+    }
+
+    fn check_visible(&self, place: &Address) -> Lowered<()> {
+        let Some(var) = place.root.var else { return Ok(()) };
+        let (variable, host) = (self.variable(var), self.host.function);
+        let is_hidden = variable.storage == Storage::Static
+            && host
+                .locals
+                .iter()
+                .any(|&other| other != var && self.variable(other).name == variable.name);
+        let is_foreign = self.calls.iter().any(|callee| callee.locals.contains(&var));
+        if is_hidden
+            || is_foreign
+            || contains(self.span, variable.span)
+            || variable.span.start > self.span.start
+        {
+            return self.decline(
+                self.here,
+                format!("'{}' cannot be named where the loop starts", variable.name),
+            );
+        }
+        if variable.is_register && !place.root.is_pointer {
+            return self.decline(
+                self.here,
+                format!("the register variable '{}' has no address", variable.name),
+            );
+        }
+        Ok(())
+    }
+
+    /// C tests which together show that control gets here at least once.
+    fn reaching_tests(&self) -> Option<Vec<String>> {
+        let mut witnesses: Vec<(VarId, Expr)> = Vec::new();
+        let mut tests = Vec::new();
+        for control in &self.control {
+            let closed = |expr: &Expr| {
+                let mut expr = expr.clone();
+                expr.substitute(&|var| {
+                    witnesses.iter().find(|known| known.0 == var).map(|known| known.1.clone())
+                });
+                expr
+            };
+            let (Control::Test(test) | Control::Loop { runs: test, .. }) = control else {
+                return None;
+            };
+            tests.push(self.spell(&closed(test))?);
+            if let Control::Loop { iterator, witness, .. } = control {
+                let witness = closed(witness);
+                witnesses.push((*iterator, witness));
+            }
+        }
+        Some(tests)
+    }
+
+    /// An expression over the integer arguments as C text.
+    fn spell(&self, expr: &Expr) -> Option<String> {
+        if super::number::size(expr) > LARGEST_TEST {
+            return None;
+        }
+        Some(match expr {
+            Expr::Int(value, Scalar::Index | Scalar::Bool) if value.unsigned_abs() < 1 << 62 => {
+                value.to_string()
+            }
+            Expr::Var(var) => match self.border.arguments.get(var)? {
+                Argument::Value { text, ty } if !ty.is_float() => format!("(long long){text}"),
+                _ => return None,
+            },
+            Expr::Unary(UnaryOp::Not, operand) => format!("!({})", self.spell(operand)?),
+            Expr::Unary(UnaryOp::Neg, operand) => format!("(0 - {})", self.spell(operand)?),
+            Expr::Binary(op, left, right) => {
+                let (a, b) = (self.spell(left)?, self.spell(right)?);
+                match op {
+                    BinaryOp::Min => format!("({a} < {b} ? {a} : {b})"),
+                    BinaryOp::Max => format!("({a} > {b} ? {a} : {b})"),
+                    BinaryOp::FloorDiv if right.as_int() == Some(2) => format!("({a} >> 1)"),
+                    _ if op.is_division() => return None,
+                    _ => format!("({a} {} {b})", op.symbol()),
+                }
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Translates a run of C statements into one IR function.
+//!
+//! It is a walk that keeps, for each integer or pointer variable, the value that it is known to have in
+//! terms of iterators and arguments. So `row = a + i*n; row[j]` becomes `a[i*n + j]`, and the
+//! assignments that nothing reads any more are removed at the end.
+
+mod address;
+mod call;
+mod counted;
+mod counter;
+mod expr;
+mod finals;
+mod finish;
+mod hoist;
+mod memory;
+mod number;
+mod shapes;
+mod stmt;
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::{IndexMap, IndexSet};
+use lxopt_ir::{Block, Expr, Function, Scalar, Span, Stmt, VarId};
+
+use crate::ast::{self, CVar, Storage, Unit};
+use crate::region::{Argument, Region};
+use crate::text::{Text, contains};
+use address::Address;
+use hoist::Control;
+use number::{Need, Number};
+
+/// How many C statements a region may have, with each call inlined.
+const MOST_STATEMENTS: usize = 4000;
+
+/// Why some statements stay as they are.
+#[derive(Clone)]
+pub(crate) struct Declined {
+    pub(crate) span: Span,
+    pub(crate) reason: String,
+    /// What the user could do about it.
+    pub(crate) advice: Option<&'static str>,
+}
+
+pub(crate) enum Stop {
+    Declined(Declined),
+    /// A `#pragma lxopt` is wrong.
+    Error(lxopt_ir::Diagnostic),
+    /// This memory was taken for invariant, and is written after all.
+    Written(String),
+}
+
+type Lowered<T> = Result<T, Stop>;
+
+/// The function that holds a region, and its surroundings.
+#[derive(Clone, Copy)]
+pub(crate) struct Host<'a> {
+    pub(crate) unit: &'a Unit,
+    pub(crate) text: &'a Text<'a>,
+    pub(crate) function: &'a ast::Function,
+    /// Whether it has pragmas under which other threads may share its variables.
+    pub(crate) is_threaded: bool,
+    /// Whether the compiler is told that memory may be accessed through any type.
+    pub(crate) allows_punning: bool,
+}
+
+#[derive(Clone, PartialEq)]
+enum Value {
+    Number(Number),
+    Pointer(Address),
+    Nothing,
+}
+
+/// What crosses the border of the region.
+#[derive(Clone, Default)]
+struct Border {
+    arguments: IndexMap<VarId, Argument>,
+    /// The scalar arguments, by their C text.
+    scalars: HashMap<String, VarId>,
+    /// The array arguments by their keys, each with one of its elements.
+    arrays: IndexMap<String, (VarId, Address)>,
+    /// The places that are loaded once before the region, by their C text.
+    watched: IndexMap<String, Address>,
+    /// The keys of the arrays that are written.
+    written: HashSet<String>,
+    /// C tests under which the arguments are safe to evaluate, each safe if those before it hold.
+    preconditions: IndexSet<String>,
+    /// The C text of the objects that those tests show to exist.
+    reached: HashSet<String>,
+}
+
+struct Lowering<'a> {
+    host: Host<'a>,
+    /// The text of the region.
+    span: Span,
+    /// The keys of the arrays from which nothing may be hoisted.
+    resident: &'a HashSet<String>,
+    function: Function,
+    /// The block being written.
+    out: Block,
+    /// The innermost statement of the region that is being translated.
+    here: Span,
+    /// The inlined calls around it.
+    calls: Vec<&'a ast::Function>,
+    inlined: IndexSet<&'a str>,
+    control: Vec<Control>,
+    /// For each loop around it, the flag that a `break` sets.
+    breaks: Vec<Option<VarId>>,
+    /// The C variables that are iterators here.
+    counters: Vec<CVar>,
+    /// The counter whose `++` or `--` the loop itself accounts for.
+    stepped: Option<CVar>,
+    /// The variables that live in the IR function; a pointer has no IR variable.
+    locals: IndexMap<CVar, Option<VarId>>,
+    known: IndexMap<CVar, Value>,
+    border: Border,
+    /// The `#pragma lxopt` lines that hold IR text, which is parsed once all names are settled.
+    deferred: Vec<crate::pragma::Deferred>,
+    warnings: Vec<lxopt_ir::Diagnostic>,
+    statements: usize,
+}
+
+/// Translates `run`, whose text with its pragmas is `span`.
+pub(crate) fn region(host: Host, run: &[&ast::Stmt], span: Span) -> Result<Region, Stop> {
+    let mut resident = HashSet::new();
+    loop {
+        let lowering = Lowering {
+            host,
+            span,
+            resident: &resident,
+            function: Function { span: run[0].span, ..Function::default() },
+            out: Vec::new(),
+            here: Span { start: 0, end: 0 },
+            calls: Vec::new(),
+            inlined: IndexSet::new(),
+            control: Vec::new(),
+            breaks: Vec::new(),
+            counters: Vec::new(),
+            stepped: None,
+            locals: IndexMap::new(),
+            known: IndexMap::new(),
+            border: Border::default(),
+            deferred: Vec::new(),
+            warnings: Vec::new(),
+            statements: 0,
+        };
+        match lowering.translate(run) {
+            Err(Stop::Written(key)) => resident.insert(key),
+            result => return result,
+        };
+    }
+}
+
+impl<'a> Lowering<'a> {
+    fn variable(&self, var: CVar) -> &'a ast::Variable {
+        &self.host.unit.variables[var]
+    }
+
+    /// The C function whose text is being translated.
+    fn source(&self) -> &'a ast::Function {
+        self.calls.last().copied().unwrap_or(self.host.function)
+    }
+
+    /// Whether a variable of the host can be reached by its name alone.
+    fn is_private(&self, var: CVar) -> bool {
+        self.variable(var).storage != Storage::Static && !self.host.function.flow.escapes(var)
+    }
+
+    fn is_pure(&self, expr: &Expr) -> bool {
+        number::is_pure(expr, &self.function)
+    }
+
+    fn decline<T>(&self, span: Span, reason: impl Into<String>) -> Lowered<T> {
+        let is_here =
+            self.calls.is_empty() && contains(self.span, span) || self.here == Span::default();
+        let reason = match self.calls.last() {
+            Some(callee) => format!("in '{}', {}", callee.name, reason.into()),
+            None => reason.into(),
+        };
+        Err(Stop::Declined(Declined {
+            span: if is_here { span } else { self.here },
+            reason,
+            advice: None,
+        }))
+    }
+
+    fn unmodelled<T>(&self, span: Span, what: impl std::fmt::Display) -> Lowered<T> {
+        self.decline(span, format!("{what} is not modelled"))
+    }
+
+    /// Has the guard test `needs` for the iterations that get here.
+    fn commit(&mut self, needs: Vec<Need>) {
+        for Need { value, least, most } in
+            needs.into_iter().filter(|need| need.truth() != Some(true))
+        {
+            let requirement = lxopt_guard::require(value, least, most, self.here);
+            if !self.out.iter().any(|earlier| earlier.kind == requirement.kind) {
+                self.out.push(requirement);
+            }
+        }
+    }
+
+    /// A new local that holds the value which `expr` has now.
+    fn temporary(&mut self, name: &str, expr: Expr) -> VarId {
+        let var = self.function.new_local(name, self.function.type_of(&expr), None);
+        self.out.push(Stmt::define(var, expr, self.here));
+        var
+    }
+
+    fn uninitialized(&mut self, name: &str, ty: Scalar) -> VarId {
+        let var = self.function.new_local(name, ty, None);
+        self.out.push(Stmt::declare_uninit(var, None, self.here));
+        var
+    }
+
+    fn assign(&mut self, var: VarId, value: Expr) {
+        self.out.push(Stmt::assign(lxopt_ir::Access::new(var, Vec::new()), value, self.here));
+    }
+
+    /// Runs `translate` under `control`, and returns the statements that it wrote.
+    fn nested<T>(
+        &mut self,
+        control: Control,
+        translate: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<(Block, T)> {
+        let outer = std::mem::take(&mut self.out);
+        self.control.push(control);
+        let result = translate(self);
+        self.control.pop();
+        let inner = std::mem::replace(&mut self.out, outer);
+        Ok((inner, result?))
+    }
+}

@@ -1,0 +1,227 @@
+//! Puts the transformed regions back into the text of the file.
+
+use itertools::Itertools;
+use lxopt_emit_c::Contraction;
+use lxopt_ir::{Diagnostic, Function, Module, Scalar};
+
+use crate::region::{Argument, Callable, Outlined, Region, Site, c_type};
+use crate::{File, as_read, self_check};
+
+/// How to write a file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WriteOptions {
+    /// Whether to rewrite the regions that no pass has changed too.
+    pub outlines_all: bool,
+    /// Whether the program is to run both versions of each region, and stop if they differ.
+    pub checks_itself: bool,
+    /// Whether floating-point results have to keep every bit.
+    pub is_strict: bool,
+}
+
+/// The block before one function, as it grows.
+pub(crate) struct Writer<'a> {
+    pub(crate) prefix: &'a str,
+    /// That of the names in this block's functions.
+    own_prefix: String,
+    pub(crate) options: WriteOptions,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl File {
+    /// The file with the functions of `transformed` in place of its regions, and a remark on each.
+    pub fn write(&self, transformed: &Module, options: WriteOptions) -> (String, Vec<Diagnostic>) {
+        let (mut edits, mut diagnostics) = (Vec::new(), Vec::new());
+        for (number, host) in (1..).zip(&self.hosts) {
+            let (prefix, own_prefix) = (&self.prefix, format!("{}{number}_", self.prefix));
+            let mut writer = Writer {
+                prefix,
+                own_prefix,
+                options,
+                functions: Vec::new(),
+                diagnostics: &mut diagnostics,
+            };
+            let changed = host
+                .sites
+                .iter()
+                .filter_map(|site| Some((site, writer.kernel(&site.region, transformed)?)))
+                .collect_vec();
+            for &(site, kernel) in &changed {
+                let (span, [first, last]) = (site.region.span, site.lines);
+                let [before, after] = writer.around(site, kernel);
+                let indent = self.indent(span.start);
+                let indented = |text: String| {
+                    text.replace('\n', &format!("\n{indent}"))
+                        .replace(&format!("\n{indent}#"), "\n#")
+                };
+                edits.push((span.start, format!("{}\n#line {first}\n{indent}", indented(before))));
+                edits.push((
+                    span.end,
+                    format!("{}\n#line {last}\n", indented(format!("\n{after}"))),
+                ));
+            }
+            if !changed.is_empty() {
+                edits.push((
+                    host.insertion.0,
+                    self.block(host, changed.iter().map(|pair| pair.0), writer),
+                ));
+            }
+        }
+        (self.edited(edits), diagnostics)
+    }
+
+    fn indent(&self, offset: usize) -> &str {
+        let line = self.source[..offset].rsplit('\n').next().unwrap_or_default();
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+
+    fn block<'a>(
+        &self,
+        host: &Outlined,
+        sites: impl Iterator<Item = &'a Site>,
+        writer: Writer,
+    ) -> String {
+        let (offset, line) = host.insertion;
+        let starts_line = self.source[..offset]
+            .trim_start_matches('\u{feff}')
+            .chars()
+            .last()
+            .is_none_or(|last| last == '\n');
+        let mut block = format!(
+            "{}/* Added by lxopt: the loops of {}. */\n",
+            if starts_line { "" } else { "\n" },
+            host.name
+        );
+        let helpers = [
+            as_read::HELPERS,
+            HELPERS,
+            if writer.options.checks_itself { self_check::HELPERS } else { "" },
+        ];
+        block += &format!("#ifndef $HELPERS\n#define $HELPERS\n{}#endif\n", helpers.concat())
+            .replace('$', &self.prefix);
+        let contraction =
+            if writer.options.is_strict { Contraction::Off } else { Contraction::Allowed };
+        block += &lxopt_emit_c::embedded(&writer.functions, &[], &writer.own_prefix, contraction);
+        block.extend(sites.map(|site| site.as_read.as_str()));
+        if writer.options.is_strict {
+            block += UNCONTRACTED_FUNCTION;
+        }
+        format!("{block}#line {line}\n")
+    }
+
+    fn edited(&self, mut insertions: Vec<(usize, String)>) -> String {
+        insertions.sort_by_key(|insertion| insertion.0);
+        let line_end = if self.source.contains("\r\n") { "\r\n" } else { "\n" };
+        let (mut text, mut copied) = (String::new(), 0);
+        for (offset, inserted) in insertions {
+            text.extend([&self.source[copied..offset], &inserted.replace('\n', line_end)]);
+            copied = offset;
+        }
+        text + &self.source[copied..]
+    }
+}
+
+/// Passing through an integer drops `const` without a warning. The barrier is for `long long` and the
+/// like, which a kernel accesses under another name of the same type.
+const HELPERS: &str = "\
+#define $POINTER(p) ((void *)(__UINTPTR_TYPE__)(p))
+#define $BARRIER __asm__ __volatile__(\"\" : : : \"memory\")
+";
+
+/// The original text, which runs if the guard fails, must round as the kernel does. gcc can be told so
+/// only for a whole function, and clang for a block.
+const UNCONTRACTED_FUNCTION: &str = "#if defined(__GNUC__) && !defined(__clang__)\n__attribute__((__optimize__(\"fp-contract=off\")))\n#endif\n";
+const UNCONTRACTED_BLOCK: &str = "\n#ifdef __clang__\n#pragma clang fp contract(off)\n#endif";
+
+impl Writer<'_> {
+    /// The function that is to stand in for a region, if any.
+    fn kernel<'m>(&mut self, region: &Region, transformed: &'m Module) -> Option<&'m Function> {
+        let original = &region.kernel.function;
+        let kernel =
+            transformed.functions.iter().find(|function| function.name == original.name)?;
+        let is_rewritten = self.options.outlines_all || kernel.to_string() != original.to_string();
+        let outcome = match is_rewritten {
+            false => "stays as it is: no pass changed it",
+            true if region.guard.always_holds() && region.preconditions.is_empty() => {
+                "is rewritten"
+            }
+            true => "is rewritten, behind a run-time test",
+        };
+        let span = original
+            .body
+            .iter()
+            .find(|stmt| !stmt.kind.blocks().is_empty())
+            .map_or(original.span, |first| first.span);
+        self.diagnostics
+            .push(Diagnostic::remark(span, format!("region '{}' {outcome}", original.name)));
+        is_rewritten.then_some(kernel)
+    }
+
+    /// The text before a region's own, and the text after it.
+    fn around(&mut self, site: &Site, kernel: &Function) -> [String; 2] {
+        let (prefix, region, name) = (self.prefix, &site.region, &kernel.name);
+        let tests = std::iter::once(as_read::name(region, prefix))
+            .chain(region.preconditions.iter().cloned())
+            .join(" && ");
+        let mut before = if region.guard.always_holds() {
+            format!("{{\n  _Bool {prefix}holds = {tests};\n")
+        } else {
+            let guard = Callable::pruned(region.guard.clone().into_function(), &region.arguments);
+            let call =
+                self.call(&guard, &format!("{name}_guard"), Some(&format!("&{prefix}holds")));
+            format!("{{\n  _Bool {prefix}holds = 0;\n  if ({tests})\n    {call}\n")
+        };
+        let kernel =
+            Callable { function: kernel.clone(), arguments: region.kernel.arguments.clone() };
+        let mut call = self.call(&kernel, &format!("{name}_fast"), None);
+        let is_wide = |argument: &Argument| {
+            matches!(argument, Argument::Array { element: (_, Scalar::I64 | Scalar::U64), .. })
+        };
+        if kernel.arguments.iter().any(is_wide) {
+            call = format!("{prefix}BARRIER; {call} {prefix}BARRIER;");
+        }
+        let strictness = if self.options.is_strict { UNCONTRACTED_BLOCK } else { "" };
+        let results = results(region);
+        let cells = results.iter().map(|&(name, ty, is_live_in)| {
+            format!("{} {prefix}_{name} = {};\n", c_type(ty), if is_live_in { name } else { "0" })
+        });
+        if let Some([ahead, behind]) =
+            self.options.checks_itself.then(|| self.checked(region, site.lines[0], &call)).flatten()
+        {
+            return [
+                format!("{before}  {{ {}{ahead}\n  {{{strictness}", cells.format("    ")),
+                format!("  }}\n{behind}  }}\n}}"),
+            ];
+        }
+        before += &format!("  if ({prefix}holds) {{\n");
+        before.extend(cells.map(|cell| format!("    {cell}")));
+        before += &format!("    {call}\n");
+        before.extend(results.iter().map(|(name, ..)| format!("    {name} = {prefix}_{name};\n")));
+        [format!("{before}  }} else {{{strictness}"), "  }\n}".into()]
+    }
+
+    /// Adds a function to the block, and returns the statement that calls it.
+    pub(crate) fn call(&mut self, callee: &Callable, name: &str, last: Option<&str>) -> String {
+        let prefix = self.prefix;
+        self.functions.push(Function { name: name.into(), ..callee.function.clone() });
+        let arguments = callee.arguments.iter().map(|argument| match argument {
+            Argument::Value { text, ty: Scalar::U64 } => format!("({}){text}", c_type(Scalar::I64)),
+            Argument::Value { text, .. } => text.clone(),
+            Argument::Array { text, .. } | Argument::Watched(text) => {
+                format!("{prefix}POINTER({text})")
+            }
+            Argument::Result { name, .. } => format!("{prefix}POINTER(&{prefix}_{name})"),
+        });
+        let last = last.map(|last| format!("{prefix}POINTER({last})"));
+        format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
+    }
+}
+
+/// The variables that a region hands back: each with its type, and whether the kernel may read it.
+pub(crate) fn results(region: &Region) -> Vec<(&str, Scalar, bool)> {
+    let results = region.kernel.arguments.iter().filter_map(|argument| match argument {
+        Argument::Result { name, ty, is_live_in } => Some((name.as_str(), *ty, *is_live_in)),
+        _ => None,
+    });
+    results.collect()
+}

@@ -1,0 +1,94 @@
+//! C as input, and as the output that goes with it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use lxopt_c_input::{Error, File, Options, WriteOptions, flags_for_parsing, flags_from_database};
+use lxopt_pass::FpMode;
+
+use crate::{Failure, Input, Language, Session, source};
+
+pub(super) const LANGUAGE: Language = Language { name: "c", extensions: &["c"], read };
+
+/// The options of C input.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "C input")]
+pub(crate) struct CArgs {
+    /// Search this directory for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    includes: Vec<String>,
+
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+
+    /// The C standard, as in -std=c11
+    #[arg(long, value_name = "STANDARD")]
+    std: Option<String>,
+
+    /// Any other flag of the compiler, as in --cflag=-fopenmp
+    #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
+    cflags: Vec<String>,
+
+    /// Take the file's flags from this compile_commands.json, or from the one in this directory
+    #[arg(short = 'p', long, value_name = "PATH")]
+    compile_commands: Option<PathBuf>,
+
+    /// Look only at these functions
+    #[arg(long, value_name = "FUNCTION", value_delimiter = ',')]
+    only: Vec<String>,
+
+    /// Leave these functions alone
+    #[arg(long, value_name = "FUNCTION", value_delimiter = ',')]
+    skip: Vec<String>,
+
+    /// Rewrite every region that is modelled, also if no pass has changed it
+    #[arg(long)]
+    outline: bool,
+
+    /// Make the program run both versions of each region, and abort if they differ
+    #[arg(long)]
+    self_check: bool,
+}
+
+fn read(session: &Session) -> Result<Input> {
+    let (args, source) = (&session.args.c, session.source);
+    let database = args
+        .compile_commands
+        .as_ref()
+        .map(|database| flags_from_database(database, &session.args.file));
+    let mut flags = database.transpose()?.unwrap_or_default();
+    flags.extend(args.includes.iter().flat_map(|directory| ["-I".into(), directory.clone()]));
+    flags.extend(args.defines.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
+    flags.extend(args.std.iter().map(|standard| format!("-std={standard}")));
+    flags.extend(flags_for_parsing(&args.cflags, Path::new("")));
+    let options = Options { flags, only: args.only.clone(), skip: args.skip.clone() };
+    let file = match File::read(&source.text, &source.name(), &options) {
+        Err(Error::DoesNotCompile(messages)) => {
+            for message in messages {
+                let quote =
+                    message.offset.map(|offset| source::Place::find(&source.text, offset).quote(0));
+                session
+                    .report(format!("{}\n{}", message.text, quote.unwrap_or_default()).trim_end());
+            }
+            return Err(Failure::Reported.into());
+        }
+        Err(Error::Located(error)) => return Err(error.into()),
+        file => file?,
+    };
+    file.diagnostics.iter().cloned().for_each(|diagnostic| session.emit(diagnostic));
+    let options = WriteOptions {
+        outlines_all: args.outline,
+        checks_itself: args.self_check,
+        is_strict: session.settings.fp == FpMode::Strict,
+    };
+    let module = file.module();
+    lxopt_ir::verify(&module)
+        .map_err(|errors| Failure::Internal(format!("C gave invalid IR: {}", errors[0].message)))?;
+    let write_back = Box::new(move |session: &Session, module: &_| {
+        let (text, diagnostics) = file.write(module, options);
+        diagnostics.into_iter().for_each(|diagnostic| session.emit(diagnostic));
+        Ok(text)
+    });
+    Ok(Input { module, write_back })
+}
