@@ -3,8 +3,14 @@
 use lxopt_pass::{PassInfo, Registry};
 
 /// Every pass, one a line, in the order of `--help`.
-const PASSES: &[PassInfo] =
-    &[lxopt_dependence::PRINT_DEPS, lxopt_hnf_codegen::HNF_CODEGEN, lxopt_guard_elim::GUARD_ELIM];
+const PASSES: &[PassInfo] = &[
+    lxopt_dependence::PRINT_DEPS,
+    lxopt_access_matrix::ACCESS_MATRIX,
+    lxopt_legalize::LEGALIZE,
+    lxopt_align::ALIGN,
+    lxopt_hnf_codegen::HNF_CODEGEN,
+    lxopt_guard_elim::GUARD_ELIM,
+];
 
 /// What `-O3` runs.
 const O3: &str = "";
