@@ -10,6 +10,10 @@ const PASSES: &[PassInfo] = &[
     lxopt_align::ALIGN,
     lxopt_hnf_codegen::HNF_CODEGEN,
     lxopt_guard_elim::GUARD_ELIM,
+    lxopt_storage::PRINT_DATAFLOW,
+    lxopt_storage::RENAME,
+    lxopt_storage::PRIVATIZE,
+    lxopt_storage::FOLD_TEMPORARIES,
 ];
 
 /// What `-O3` runs.
