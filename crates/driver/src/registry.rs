@@ -14,6 +14,11 @@ const PASSES: &[PassInfo] = &[
     lxopt_storage::RENAME,
     lxopt_storage::PRIVATIZE,
     lxopt_storage::FOLD_TEMPORARIES,
+    lxopt_hnf_codegen::HNF_CODEGEN,
+    lxopt_guard_elim::GUARD_ELIM,
+    lxopt_schedule::SCHEDULE,
+    lxopt_tile::TILE,
+    lxopt_parallelize::PARALLELIZE,
 ];
 
 /// What `-O3` runs.

@@ -34,6 +34,13 @@ impl<'a> Unordered<'a> {
         }
     }
 
+    /// The pairs between statements of `group`, which is sorted.
+    pub fn within(&self, group: &[StmtId]) -> Self {
+        self.filtered(|own| {
+            group.binary_search(&own.source).is_ok() && group.binary_search(&own.sink).is_ok()
+        })
+    }
+
     /// A dependence that `row` would reverse, with the pairs that it reverses.
     pub fn reversed_by(
         &self,

@@ -1,0 +1,122 @@
+//! How many values a row takes.
+
+use lxopt_ir::{BinaryOp, Dim, Expr, Scalar};
+use lxopt_poly::{Distance, StmtId, vars};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp};
+
+use crate::Nest;
+
+/// What is assumed of a size that is known only at run time.
+const USUAL_EXTENT: i64 = 1024;
+/// What is assumed of a window that slides over an array, such as the taps of a filter.
+const USUAL_WINDOW: i64 = 8;
+
+/// How many values `row` takes on a statement: exactly if its bounds or its arrays' are constants, and otherwise a guess.
+pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveUp> {
+    let statement = &nest.model.statements[id];
+    let mut within_arrays = nest.model.context.clone();
+    for reference in
+        statement.references.iter().filter(|own| own.is_exact && own.guard.constraints().is_empty())
+    {
+        let dims =
+            nest.scope.shapes.get(&reference.place.var).into_iter().flat_map(|shape| &shape.dims);
+        for (range, subscript) in dims.map(Dim::range).zip(reference.subscripts.iter().flatten()) {
+            if let Some((start, end)) =
+                range.and_then(|range| range.start.as_int().zip(range.past_end().as_int()))
+            {
+                within_arrays
+                    .extend([Constraint::ge(subscript, start), Constraint::lt(subscript, end)]);
+            }
+        }
+    }
+    let mut extent = 1;
+    for piece in statement.domain.pieces() {
+        let Distance { least: Some(least), most: Some(most) } =
+            Distance::of(row, &piece.intersect(&within_arrays), nest.solver)?
+        else {
+            return Ok(if is_window(nest, id, row) { USUAL_WINDOW } else { USUAL_EXTENT });
+        };
+        extent = extent.max(most.saturating_sub(least).saturating_add(1));
+    }
+    Ok(extent)
+}
+
+/// Whether `row` is an iterator that no write has, and that some subscript adds to one that the write has.
+fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> bool {
+    let references = &nest.model.statements[id].references;
+    let is_written = |var| {
+        references.iter().any(|own| {
+            own.writes
+                && (own.subscripts.iter().flatten().any(|aff| aff.involves(var))
+                    || vars::depth_of(var) < Some(own.private_depth))
+        })
+    };
+    let [iterator] = row.vars()[..] else { return false };
+    let slides = |subscript: &Aff| {
+        subscript.involves(iterator)
+            && subscript.vars().into_iter().any(|var| !vars::is_parameter(var) && is_written(var))
+    };
+    !is_written(iterator)
+        && references.iter().flat_map(|own| own.subscripts.iter().flatten()).any(slides)
+}
+
+/// Roughly how many values a statement's iterator takes in all, as an expression over the parameters.
+fn symbolic_extent(nest: &Nest, id: StmtId, depth: usize) -> Result<Expr, GaveUp> {
+    let statement = &nest.model.statements[id];
+    let (iterator, others): (_, Vec<_>) = (vars::iterator(depth), statement.iterators());
+    let others: Vec<_> = others.into_iter().filter(|&other| other != iterator).collect();
+    let mut extents = Vec::new();
+    for piece in statement.domain.pieces() {
+        extents.extend(
+            width(&nest.solver.shadow(piece, &others)?, iterator)
+                .filter(|own| !extents.contains(own)),
+        );
+    }
+    let step = nest.model.loops[statement.loops[depth]].step.abs();
+    Ok(Expr::chain(
+        BinaryOp::Max,
+        extents.iter().take(2).map(|extent| nest.model.expr(id, &extent.floor_div(step))),
+    )
+    .unwrap_or(0.into()))
+}
+
+/// The distance between a pair of the bounds on `var`: the shortest constant one if there is any.
+fn width(range: &Conj, var: lxopt_sets::Var) -> Option<Aff> {
+    let sides: Vec<_> = range
+        .constraints()
+        .iter()
+        .flat_map(Constraint::sides)
+        .filter(|side| !side.involves_in_floor(var))
+        .collect();
+    let limits = |sign: i64| {
+        let own = sides.iter().filter(move |side| side.coefficient(var).signum() == sign);
+        own.map(|side| side.replace(var, &0.into()).floor_div(side.coefficient(var).abs()))
+    };
+    let widths = limits(1).flat_map(|below| limits(-1).map(move |above| above + &below + 1));
+    widths
+        .filter(|width| !width.overflowed())
+        .min_by_key(|width| (width.terms().len(), width.constant_term()))
+}
+
+/// A run-time test that the product of the extents of a statement's iterators at `depths` reaches `least`.
+pub fn has_instances(
+    nest: &Nest,
+    id: StmtId,
+    depths: &[usize],
+    least: f64,
+) -> Result<Expr, GaveUp> {
+    let (mut least, mut factors) = (least, Vec::new());
+    for &depth in depths {
+        match symbolic_extent(nest, id, depth)? {
+            Expr::Int(constant, _) => least /= constant.max(1) as f64,
+            // A product of sizes could overflow an index.
+            extent => factors.push(extent.cast(Scalar::F64)),
+        }
+    }
+    Ok(match Expr::chain(BinaryOp::Mul, factors) {
+        Some(product) if least > 1.0 => {
+            Expr::binary(BinaryOp::Ge, product, Expr::float(least.ceil(), Scalar::F64))
+        }
+        _ => Expr::bool(least <= 1.0),
+    })
+}

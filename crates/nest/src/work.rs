@@ -1,0 +1,100 @@
+//! What one instance of a statement costs.
+
+use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Scalar, Stmt, StmtKind};
+
+/// How many turns a loop inside a statement is taken to make.
+const USUAL_TURNS: f64 = 16.0;
+/// A division or a square root, in simple operations.
+const DIVISION: f64 = 9.0;
+/// A call of the C library, in simple operations.
+const CALL: f64 = 40.0;
+
+/// The arithmetic of a statement, apart from its subscripts.
+#[derive(Clone, Copy, Debug)]
+pub struct Work {
+    /// Its operations, with slow ones counted several times and a product that feeds a sum not at all.
+    pub operations: f64,
+    /// The size of the widest value that it computes.
+    pub element_bytes: usize,
+    /// Whether it computes in floating point.
+    pub has_floats: bool,
+    /// Whether vector instructions can do all of it.
+    pub suits_vectors: bool,
+}
+
+impl Work {
+    /// The work of these statements together.
+    pub fn of<'a>(statements: impl IntoIterator<Item = &'a Stmt>, function: &Function) -> Self {
+        let mut work =
+            Self { operations: 0.0, element_bytes: 1, has_floats: false, suits_vectors: true };
+        statements.into_iter().for_each(|stmt| work.add_stmt(stmt, 1.0, function));
+        Self { operations: work.operations.max(1.0), ..work }
+    }
+
+    /// How many of its values a vector of this many bytes holds.
+    pub fn lanes(&self, vector_bytes: usize) -> usize {
+        if self.suits_vectors {
+            (vector_bytes / self.element_bytes).clamp(1, lxopt_ir::Type::MAX_LANES)
+        } else {
+            1
+        }
+    }
+
+    fn add_stmt(&mut self, stmt: &Stmt, times: f64, function: &Function) {
+        let mut inner_times = times;
+        match &stmt.kind {
+            StmtKind::Assign(assign) => self.add_expr(&assign.value, times, function),
+            StmtKind::Decl(decl) => {
+                self.suits_vectors &= decl.shape.is_none();
+                decl.init
+                    .iter()
+                    .filter(|_| function.vars[decl.var].ty.scalar != Scalar::Index)
+                    .for_each(|init| self.add_expr(init, times, function));
+            }
+            StmtKind::If(branch) => self.add_expr(&branch.test, times, function),
+            StmtKind::Block(_) | StmtKind::Assume(_) => {}
+            kind => {
+                self.suits_vectors &= matches!(kind, StmtKind::For(_));
+                inner_times *= USUAL_TURNS;
+            }
+        }
+        stmt.kind
+            .blocks()
+            .into_iter()
+            .flatten()
+            .for_each(|inner| self.add_stmt(inner, inner_times, function));
+    }
+
+    fn add_expr(&mut self, expr: &Expr, times: f64, function: &Function) {
+        let ty = function.type_of(expr);
+        self.suits_vectors &= !ty.is_vector();
+        self.has_floats |= ty.scalar.is_float();
+        if ty.scalar != Scalar::Index || matches!(expr, Expr::Load(_)) {
+            self.element_bytes = self.element_bytes.max(ty.scalar.bytes());
+        }
+        let is_product = |operand: &Expr| matches!(operand, Expr::Binary(BinaryOp::Mul, ..));
+        let (cost, suits_vectors) = match expr {
+            Expr::Load(_) | Expr::Address(_) | Expr::Var(_) | Expr::Int(..) | Expr::Float(..) => {
+                return;
+            }
+            Expr::Binary(BinaryOp::Add | BinaryOp::Sub, left, right)
+                if is_product(left) || is_product(right) =>
+            {
+                (0.0, true)
+            }
+            Expr::Binary(op, _, right) if op.is_division() && !ty.scalar.is_float() => {
+                (if right.as_int().is_some() { 3.0 } else { DIVISION }, right.as_int().is_some())
+            }
+            Expr::Binary(BinaryOp::Div, ..) | Expr::Math(MathFn::Sqrt, _) => (DIVISION, true),
+            Expr::Math(
+                MathFn::Abs | MathFn::Fma | MathFn::Fmin | MathFn::Fmax | MathFn::Copysign,
+                _,
+            ) => (1.0, true),
+            Expr::Math(..) | Expr::Call(..) => (CALL, false),
+            _ => (1.0, true),
+        };
+        self.operations += cost * times;
+        self.suits_vectors &= suits_vectors;
+        expr.operands().into_iter().for_each(|operand| self.add_expr(operand, times, function));
+    }
+}

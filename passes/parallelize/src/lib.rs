@@ -1,0 +1,252 @@
+//! Marks the outermost loops that threads can share, each with a run-time test that there is enough work.
+
+use itertools::Itertools;
+use lxopt_ir::{Attrs, BinaryOp, Expr, Function, attr};
+use lxopt_nest::{Group, estimated_extent, has_instances, replan};
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
+use lxopt_poly::{Plan, Row, StmtId, vars};
+use lxopt_sets::{Aff, GaveUp};
+
+/// `--parallelize`.
+pub const PARALLELIZE: PassInfo = PassInfo {
+    name: "parallelize",
+    summary: "Run the outermost parallel loops on threads",
+    description: "Marks the outermost loop, or row of a plan, that carries no dependence `#[parallel]`. Where no tile \
+        loop is parallel but two are permutable, the outer becomes a `#[pipeline]`, whose threads follow one another \
+        through point-to-point flags. Threads start only if a run-time estimate of the work passes the threshold. \
+        Triangular loops are dealt out dynamically, and a loop over a distributed dimension as its `distribute` says.",
+    options: &[OptionSpec {
+        name: "threshold",
+        kind: OptionKind::Int(0, 1 << 40),
+        default: "500000",
+        help: "the estimated cycles from which starting threads pays",
+    }],
+    run,
+};
+
+/// Waking threads that exist is this many times cheaper than starting them.
+const STARTS_PER_WAKE: f64 = 40.0;
+/// How many iterations of a plain loop a thread takes at a time when they are dealt out dynamically.
+const DYNAMIC_CHUNK: i64 = 8;
+
+fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
+    let threshold = options.int("threshold").unwrap_or(0) as f64;
+    replan(function, context, "parallelized", |nest| {
+        if nest.scope.is_threaded() {
+            return Ok(None);
+        }
+        let mut marker = Marker { plan: nest.plan.clone(), threshold };
+        marker.mark_outermost(&Group::whole(nest), 0, !nest.scope.loops.is_empty())?;
+        Ok(Some(marker.plan).filter(|plan| plan != nest.plan))
+    })
+}
+
+struct Marker {
+    plan: Plan,
+    threshold: f64,
+}
+
+impl Marker {
+    fn mark_outermost(
+        &mut self,
+        group: &Group,
+        level: usize,
+        is_repeated: bool,
+    ) -> Result<(), GaveUp> {
+        let nest = group.nest;
+        let (leader, row) = (group.leader(), |id| nest.plan.value(id, level));
+        let has = |name| nest.plan.tuples[leader].get(level).is_some_and(|own| own.attrs.has(name));
+        if level >= nest.plan.levels()
+            || has(attr::PARALLEL)
+            || has(attr::PIPELINE)
+            || has(attr::JAM)
+        {
+            return Ok(());
+        }
+        if let Some(branches) = group.branches(nest.plan, level) {
+            return branches
+                .iter()
+                .try_for_each(|branch| self.mark_outermost(branch, level + 1, is_repeated));
+        }
+        let inner = group.after(&row)?;
+        let turns = if group.varies_along(&row)? {
+            estimated_extent(nest, leader, &row(leader))?
+        } else {
+            0
+        };
+        if turns == 0 || has(attr::VECTOR) && is_in_tile(group, level) {
+            return self.mark_outermost(&inner, level + 1, is_repeated);
+        }
+        let name = nest.show(leader, &row(leader));
+        match group.unordered.carried_by(&row, nest.solver)? {
+            None if !self.is_outdone(&inner, level + 1, turns)? => {
+                nest.remark(
+                    leader,
+                    &row(leader),
+                    format!("'{name}' runs on threads: it carries no dependence"),
+                );
+                let attrs = self.dealing(group, level, is_repeated)?;
+                return self.mark(group, level, attrs);
+            }
+            None => nest.remark(
+                leader,
+                &row(leader),
+                format!("'{name}' is parallel, but has too few iterations to share"),
+            ),
+            Some((dependence, _)) if self.can_pipeline(group, &inner, level)? => {
+                nest.remark(
+                    leader,
+                    &row(leader),
+                    format!(
+                        "'{name}' runs on threads in a pipeline: it carries the {}",
+                        nest.describe(dependence)
+                    ),
+                );
+                return self.mark(group, level, Attrs::flag(attr::PIPELINE));
+            }
+            Some((dependence, _)) => nest.remark(
+                leader,
+                &row(leader),
+                format!("'{name}' is not parallel: it carries the {}", nest.describe(dependence)),
+            ),
+        }
+        self.mark_outermost(&inner, level + 1, is_repeated || turns > 1)
+    }
+
+    /// Whether a loop of so few turns should leave the threads to a longer parallel one just inside it.
+    fn is_outdone(&self, inner: &Group, level: usize, turns: i64) -> Result<bool, GaveUp> {
+        let (nest, leader) = (inner.nest, inner.leader());
+        let threads = nest.context.settings.target.threads as i64;
+        let Some(next) = (level..nest.plan.levels())
+            .find(|&next| nest.plan.value(leader, next).as_constant().is_none())
+        else {
+            return Ok(false);
+        };
+        let row = |id| nest.plan.value(id, next);
+        let is_point = nest.plan.tuples[leader][next].attrs.has(attr::JAM)
+            || nest.plan.tuples[leader][next].attrs.has(attr::VECTOR);
+        if turns >= 4 * threads || turns % threads == 0 || is_point || !inner.varies_along(&row)? {
+            return Ok(false);
+        }
+        Ok(turns == 1
+            || inner.allows(&row)?
+                && inner.is_parallel(&row)?
+                && !is_in_tile(inner, next)
+                && estimated_extent(nest, leader, &row(leader))? > turns)
+    }
+
+    /// Whether this row and the next are tile loops that no dependence runs against, and neither is parallel.
+    fn can_pipeline(&self, group: &Group, inner: &Group, level: usize) -> Result<bool, GaveUp> {
+        let (plan, leader) = (group.nest.plan, group.leader());
+        let next = |id| plan.value(id, level + 1);
+        Ok(plan.value(leader, level).has_floor()
+            && next(leader).has_floor()
+            && !is_in_tile(group, level)
+            && group.allows(&next)?
+            && !inner.is_parallel(&next)?)
+    }
+
+    /// How the iterations of a parallel row are dealt to the threads.
+    fn dealing(&self, group: &Group, level: usize, is_repeated: bool) -> Result<Attrs, GaveUp> {
+        let (nest, leader) = (group.nest, group.leader());
+        let row = nest.plan.value(leader, level);
+        let mut attrs = Attrs::flag(attr::PARALLEL);
+        let couples = |own: &lxopt_sets::Constraint| {
+            let iterators =
+                own.expr().vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
+            let is_open = |var| group.span(leader).is_independent(&Aff::from(var)).unwrap_or(true);
+            iterators.iter().any(|&var| row.involves(var))
+                && iterators.iter().any(|&var| !row.involves(var) && is_open(var))
+        };
+        let statement = &nest.model.statements[leader];
+        let is_uneven =
+            statement.domain.pieces().iter().flat_map(|piece| piece.constraints()).any(couples)
+                || statement.stmt.any(&|inner| {
+                    !inner.kind.blocks().is_empty()
+                        && !matches!(inner.kind, lxopt_ir::StmtKind::If(_))
+                });
+        // Blocks keep each thread on the same data when the loop comes round again.
+        if is_uneven || row.has_floor() && !is_repeated {
+            attrs.set_flag(attr::DYNAMIC);
+            if !row.has_floor() {
+                attrs.set_expr(attr::CHUNK, DYNAMIC_CHUNK);
+            }
+        }
+        Ok(attrs)
+    }
+
+    fn mark(&mut self, group: &Group, level: usize, mut attrs: Attrs) -> Result<(), GaveUp> {
+        let test = self.has_enough_work(group)?;
+        if test != Expr::bool(true) {
+            attrs.set_expr(attr::THREADS_IF, test);
+        }
+        for &id in &group.members {
+            let tuple = &mut self.plan.tuples[id];
+            tuple.resize(tuple.len().max(level + 1), Row::default());
+            attrs.iter().for_each(|own| tuple[level].attrs.set(&own.name, own.value.clone()));
+        }
+        Ok(())
+    }
+
+    /// The test that all runs of the loop together repay starting the threads, and each run repays waking them.
+    fn has_enough_work(&self, group: &Group) -> Result<Expr, GaveUp> {
+        let (nest, leader): (_, StmtId) = (group.nest, group.leader());
+        let deepest = group.only(
+            group
+                .members
+                .iter()
+                .copied()
+                .filter(|&id| group.span(id).freedom() == group.freedom())
+                .collect(),
+        );
+        let is_vector = nest.plan.tuples[leader].iter().any(|row| row.attrs.has(attr::VECTOR));
+        let lanes = if is_vector {
+            deepest.work().lanes(nest.context.settings.target.vector_bytes)
+        } else {
+            1
+        };
+        let references: usize =
+            deepest.members.iter().map(|&id| nest.model.statements[id].references.len()).sum();
+        let instances =
+            self.threshold * 2.0 * lanes as f64 / (deepest.work().operations + references as f64);
+        let all = (0..nest.model.statements[leader].depth()).collect_vec();
+        let mut open = Vec::new();
+        for &depth in &all {
+            open.extend(
+                group.span(leader).is_independent(&vars::iterator(depth).into())?.then_some(depth),
+            );
+        }
+        if open == all {
+            return has_instances(
+                nest,
+                leader,
+                &all,
+                if nest.scope.loops.is_empty() {
+                    instances
+                } else {
+                    instances / STARTS_PER_WAKE * 2.0
+                },
+            );
+        }
+        let tests = [
+            has_instances(nest, leader, &all, instances)?,
+            has_instances(nest, leader, &open, instances / STARTS_PER_WAKE)?,
+        ];
+        let never = tests.contains(&Expr::bool(false)).then(|| Expr::bool(false));
+        Ok(never
+            .or(Expr::chain(
+                BinaryOp::And,
+                tests.into_iter().filter(|test| *test != Expr::bool(true)),
+            ))
+            .unwrap_or(Expr::bool(true)))
+    }
+}
+
+/// Whether an earlier row already cuts what this one scans into tiles.
+fn is_in_tile(group: &Group, level: usize) -> bool {
+    let (plan, leader) = (group.nest.plan, group.leader());
+    let scanned = plan.value(leader, level).vars();
+    (0..level)
+        .map(|outer| plan.value(leader, outer))
+        .any(|outer| outer.has_floor() && outer.vars() == scanned)
+}

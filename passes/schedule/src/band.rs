@@ -1,0 +1,90 @@
+//! The widest permutable band of a group of statements: rows that no pair left tied runs against.
+
+use lxopt_ir::VarId;
+use lxopt_nest::{Group, Span, linear_part};
+use lxopt_poly::{Plan, StmtId, vars};
+use lxopt_sets::GaveUp;
+
+use crate::Row;
+use crate::row_search::RowSearch;
+
+#[derive(Default)]
+pub(crate) struct Band {
+    pub rows: Vec<Row>,
+    /// Whether one of the rows ties all pairs.
+    pub has_parallel_row: bool,
+}
+
+/// Coefficients that a row must have, for some statements.
+pub(crate) type Wanted = Vec<(StmtId, Vec<i64>)>;
+
+impl Band {
+    /// The band of `group` after the rows `so_far`. With a `guide`, it follows that array's subscripts while it can.
+    pub fn of(group: &Group, so_far: &Plan, guide: Option<VarId>) -> Result<Self, GaveUp> {
+        let mut spans: Vec<Span> = group.members.iter().map(|&id| group.span(id).clone()).collect();
+        let mut search = RowSearch::new(group, so_far);
+        let mut band = Self::default();
+        let mut dimensions =
+            0..guide.and_then(|array| group.nest.function.vars[array].rank).unwrap_or(0);
+        while spans.iter().any(|span| span.freedom() > 0) {
+            let found = match guide.zip(dimensions.next()) {
+                Some((array, dimension)) => match subscripts(group, &spans, array, dimension)? {
+                    wanted if wanted.is_empty() => continue,
+                    wanted => search.find(&spans, &wanted, true)?,
+                },
+                None => match shared_loop(group, &spans)? {
+                    Some(row) => Some(row),
+                    // Skewing would only blur a band that threads can already share.
+                    None => search.find(&spans, &[], !band.has_parallel_row)?,
+                },
+            };
+            let Some(row) = found else { break };
+            for (span, id) in spans.iter_mut().zip(&group.members) {
+                span.fix(&row[id])?;
+            }
+            band.has_parallel_row |= group.is_parallel(&|id| row[&id].clone())?;
+            band.rows.push(row);
+        }
+        Ok(band)
+    }
+}
+
+/// The iterator of a loop around the whole group, if that will do as it stands. This spares most nests the search.
+fn shared_loop(group: &Group, spans: &[Span]) -> Result<Option<Row>, GaveUp> {
+    let model = group.nest.model;
+    let shared =
+        group.members.iter().map(|&id| model.common_depth(group.members[0], id)).min().unwrap_or(0);
+    'loops: for depth in 0..shared {
+        for span in spans {
+            if !span.is_independent(&vars::iterator(depth).into())? {
+                continue 'loops;
+            }
+        }
+        if group.allows(&|id| model.forward(id, depth))? {
+            return Ok(Some(
+                group.members.iter().map(|&id| (id, model.forward(id, depth))).collect(),
+            ));
+        }
+    }
+    Ok(None)
+}
+
+/// The coefficients of one subscript of `array`, for the statements where it is not yet fixed.
+fn subscripts(
+    group: &Group,
+    spans: &[Span],
+    array: VarId,
+    dimension: usize,
+) -> Result<Wanted, GaveUp> {
+    let mut wanted = Vec::new();
+    for (&id, span) in group.members.iter().zip(spans) {
+        let statement = &group.nest.model.statements[id];
+        let reference = statement.references.iter().rfind(|own| own.place.var == array);
+        if let Some(subscript) = reference.and_then(|own| own.subscripts[dimension].as_ref())
+            && span.is_independent(subscript)?
+        {
+            wanted.push((id, linear_part(subscript, statement.depth())));
+        }
+    }
+    Ok(wanted)
+}

@@ -1,0 +1,130 @@
+//! Decides which components share loops.
+
+use itertools::Itertools;
+use lxopt_ir::VarId;
+use lxopt_nest::Group;
+use lxopt_poly::{Statement, StmtId};
+use lxopt_sets::GaveUp;
+
+use crate::Scheduler;
+use crate::band::Band;
+
+/// Beyond this many nests in one loop, their streams outnumber what the hardware can follow.
+const MOST_FUSED_NESTS: usize = 8;
+/// How many clusters back a nest looks for one to fuse with. Those between come along.
+const WINDOW: usize = 3;
+
+/// Statements that share a band.
+pub(crate) struct Cluster<'a> {
+    pub group: Group<'a>,
+    pub band: Band,
+    /// Why several nests are in it.
+    pub reason: Option<String>,
+}
+
+impl Scheduler {
+    /// The clusters of `group`, in the order in which they run.
+    pub(crate) fn clusters<'a>(&self, group: &Group<'a>) -> Result<Vec<Cluster<'a>>, GaveUp> {
+        let scanned =
+            |id: StmtId| group.nest.model.statements[id].depth() - group.span(id).freedom();
+        let mut clusters: Vec<Cluster> = Vec::new();
+        for component in group.components(&|id, private_depth| private_depth > scanned(id)) {
+            let mut next = Cluster {
+                band: Band::of(&component, &self.plan, None)?,
+                group: component,
+                reason: None,
+            };
+            for back in 1..=clusters.len().min(WINDOW) {
+                if let Some(fused) = self.fused(group, &clusters[clusters.len() - back..], &next)? {
+                    clusters.truncate(clusters.len() - back);
+                    next = fused;
+                    break;
+                }
+            }
+            clusters.push(next);
+        }
+        Ok(clusters)
+    }
+
+    /// The clusters and `next` as one, if `next` gains from sharing loops with the first of them.
+    fn fused<'a>(
+        &self,
+        whole: &Group<'a>,
+        earlier: &[Cluster],
+        next: &Cluster,
+    ) -> Result<Option<Cluster<'a>>, GaveUp> {
+        let (statements, first) = (&whole.nest.model.statements, &earlier[0]);
+        let members = earlier
+            .iter()
+            .chain([next])
+            .flat_map(|cluster| cluster.group.members.iter().copied())
+            .sorted()
+            .collect_vec();
+        let nests = members.iter().map(|&id| &statements[id].loops).unique().count();
+        let array =
+            streamed(&first.group).into_iter().find(|array| streamed(&next.group).contains(array));
+        let (guide, reason) = match array {
+            _ if nests > MOST_FUSED_NESTS
+                || first.band.rows.is_empty()
+                || next.band.rows.is_empty() =>
+            {
+                return Ok(None);
+            }
+            _ if nests == 1
+                && members
+                    .iter()
+                    .all(|&id| !has_reuse(&statements[id]) || whole.freedom() == 1) =>
+            {
+                (None, None)
+            }
+            Some(array) if self.fuses_streams => (
+                Some(array),
+                Some(format!("they stream through '{}'", whole.nest.function.name_of(array))),
+            ),
+            _ => return Ok(None),
+        };
+        let group = whole.only(members);
+        let band = Band::of(&group, &self.plan, guide)?;
+        let had_parallel_row = first.band.has_parallel_row || next.band.has_parallel_row;
+        let can_pipeline =
+            band.rows.len() > 1 && group.members.iter().any(|&id| accumulates(&statements[id]));
+        let is_worthwhile =
+            (band.has_parallel_row || !had_parallel_row || can_pipeline) && !band.rows.is_empty();
+        Ok(is_worthwhile.then(|| Cluster { group, band, reason: reason.or(first.reason.clone()) }))
+    }
+}
+
+/// The arrays of which the deepest statements touch each element about once; none if they have reuse.
+fn streamed(group: &Group) -> Vec<VarId> {
+    let freedom = group.freedom();
+    let deepest = group.members.iter().filter(|&&id| group.span(id).freedom() == freedom);
+    let references = deepest.flat_map(|&id| &group.nest.model.statements[id].references);
+    references
+        .filter(|own| own.is_exact && moving_subscripts(own) >= freedom.max(1))
+        .map(|own| own.place.var)
+        .unique()
+        .collect()
+}
+
+fn moving_subscripts(reference: &lxopt_poly::Reference) -> usize {
+    let moves = |subscript: &&lxopt_sets::Aff| {
+        subscript.vars().into_iter().any(|var| !lxopt_poly::vars::is_parameter(var))
+    };
+    reference.subscripts.iter().flatten().filter(moves).count()
+}
+
+/// Whether it has more instances than any of its arrays has elements.
+fn has_reuse(statement: &Statement) -> bool {
+    statement
+        .references
+        .iter()
+        .all(|own| moving_subscripts(own) + own.private_depth < statement.depth())
+}
+
+/// Whether many of its instances write one cell.
+fn accumulates(statement: &Statement) -> bool {
+    statement
+        .references
+        .iter()
+        .any(|own| own.writes && moving_subscripts(own) + own.private_depth < statement.depth())
+}

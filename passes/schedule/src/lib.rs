@@ -1,0 +1,114 @@
+//! A general affine scheduler, after Bondhugula et al., *A Practical Automatic Polyhedral Parallelizer and
+//! Locality Optimizer* (PLDI 2008).
+//!
+//! It cuts the statements into the strongly connected components of their dependences, joins the components
+//! that gain from sharing loops, gives each cluster its widest permutable band, and does the same inside that.
+
+mod band;
+mod fusion;
+mod row_search;
+
+use itertools::Itertools;
+use lxopt_ir::Function;
+use lxopt_nest::{Group, replan};
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
+use lxopt_poly::{Plan, StmtId};
+use lxopt_sets::{Aff, GaveUp};
+
+use fusion::Cluster;
+
+/// `--schedule`.
+pub const SCHEDULE: PassInfo = PassInfo {
+    name: "schedule",
+    summary: "Plan permutable bands for sequences of imperfect nests",
+    description: "Writes a plan whose outermost rows form the widest bands that can be tiled, by permuting, reversing, \
+        shifting and skewing. A band is skewed only if it has no parallel row. Nests are fused where they share a \
+        private variable, or where both stream through one array and threads can still share the work; nests with \
+        reuse of their own stay apart. A nest that already carries a plan keeps it.",
+    options: &[OptionSpec {
+        name: "fuse",
+        kind: OptionKind::Choice(&["auto", "never"]),
+        default: "auto",
+        help: "whether nests that stream through one array are fused",
+    }],
+    run,
+};
+
+/// One row for each statement of a group.
+type Row = std::collections::BTreeMap<StmtId, Aff>;
+
+struct Scheduler {
+    fuses_streams: bool,
+    plan: Plan,
+}
+
+fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
+    replan(function, context, "scheduled", |nest| {
+        if nest.is_planned {
+            return Ok(None);
+        }
+        let plan = Plan::from_fn(nest.model, |_| Vec::<Aff>::new());
+        let mut scheduler = Scheduler { fuses_streams: options.text("fuse") == Some("auto"), plan };
+        scheduler.schedule(&Group::whole(nest))?;
+        Ok(Some(scheduler.plan))
+    })
+}
+
+impl Scheduler {
+    /// Completes the tuples of `group`. Pairs that stay tied keep their original order.
+    fn schedule(&mut self, group: &Group) -> Result<(), GaveUp> {
+        if group.freedom() == 0 {
+            return Ok(());
+        }
+        let clusters = self.clusters(group)?;
+        let is_sequence = clusters.len() > 1;
+        for (position, Cluster { group, band, reason }) in clusters.into_iter().enumerate() {
+            group
+                .members
+                .iter()
+                .filter(|_| is_sequence)
+                .for_each(|&id| self.plan.tuples[id].push((position as i64).into()));
+            let rows = if band.rows.is_empty() {
+                next_original_row(&group)?.into_iter().collect()
+            } else {
+                band.rows
+            };
+            explain(&group, &rows, reason.as_deref());
+            let mut inner = group;
+            for row in &rows {
+                row.iter().for_each(|(&id, value)| self.plan.tuples[id].push(value.into()));
+                inner = inner.after(&|id| row[&id].clone())?;
+            }
+            if !rows.is_empty() {
+                self.schedule(&inner)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first row of the original order that still says something. Those before it tie all pairs, so it is legal.
+fn next_original_row(group: &Group) -> Result<Option<Row>, GaveUp> {
+    let original = group.nest.plan;
+    for level in (0..original.levels()).filter(|_| group.freedom() > 0) {
+        let row = |id| original.value(id, level);
+        if group.varies_along(&row)? || !group.is_parallel(&row)? {
+            return Ok(Some(group.members.iter().map(|&id| (id, row(id))).collect()));
+        }
+    }
+    Ok(None)
+}
+
+fn explain(group: &Group, rows: &[Row], fused_because: Option<&str>) {
+    let (nest, leader) = (group.nest, group.leader());
+    if rows.len() > 1 || fused_because.is_some() {
+        let band = rows.iter().map(|row| nest.show(leader, &row[&leader])).join(", ");
+        let reason =
+            fused_because.map_or(String::new(), |reason| format!(", fused because {reason}"));
+        nest.remark(
+            leader,
+            &rows[0][&leader],
+            format!("permutable band ({band}) for {}{reason}", group.names()),
+        );
+    }
+}

@@ -1,0 +1,429 @@
+//! Builds the tiled plan from the outside in: cache tiles for a band, then its statements one after another
+//! where they can be, then either a kernel or one more plain loop.
+
+use itertools::Itertools;
+use lxopt_ir::{Attrs, attr};
+use lxopt_nest::{Group, Motion, Nest};
+use lxopt_poly::{Plan, Row, StmtId};
+use lxopt_sets::{Aff, GaveUp};
+
+use crate::kernel::{Kernel, Style};
+use crate::sizes::Situation;
+use crate::traffic::Traffic;
+
+/// How many rows of an array are read side by side when a reduction walks down its columns.
+const ROWS_PER_VISIT: i64 = 8;
+
+pub(crate) fn plan(nest: &Nest) -> Result<Option<Plan>, GaveUp> {
+    let is_tiled = |row: &Row| row.value.has_floor() || row.attrs.has(attr::VECTOR);
+    if nest.plan.tuples.iter().flatten().any(is_tiled) {
+        return Ok(None);
+    }
+    let mut tiler = Tiler { nest, plan: Plan::from_fn(nest.model, |_| Vec::<Row>::new()) };
+    let place = Place {
+        group: Group::whole(nest),
+        levels: (0..nest.plan.levels()).collect(),
+        tiles: Vec::new(),
+        may_distribute: false,
+    };
+    tiler.arrange(place)?;
+    Ok(Some(tiler.plan))
+}
+
+struct Tiler<'a> {
+    nest: &'a Nest<'a>,
+    plan: Plan,
+}
+
+/// A group on its way down the new plan.
+#[derive(Clone)]
+struct Place<'a> {
+    group: Group<'a>,
+    /// The levels of the old plan that are still to be scanned, in an order that is legal.
+    levels: Vec<usize>,
+    /// The levels that have a tile, with its size.
+    tiles: Vec<(usize, i64)>,
+    /// Whether a shared loop already gives the statements the locality for which they were fused.
+    may_distribute: bool,
+}
+
+/// A row for each statement of a group, with the attributes of its loop.
+struct NewRow {
+    levels: Vec<usize>,
+    divisor: i64,
+    attrs: Attrs,
+}
+
+impl NewRow {
+    fn plain(level: usize) -> Self {
+        Self::tile(level, 1)
+    }
+
+    fn tile(level: usize, size: i64) -> Self {
+        Self { levels: vec![level], divisor: size, attrs: Attrs::default() }
+    }
+
+    fn marked(mut self, name: &str, count: i64) -> Self {
+        self.attrs.set_flag(name);
+        if count > 1 {
+            self.attrs.set_expr(attr::JAM, count);
+        }
+        self
+    }
+
+    fn value(&self, plan: &Plan, id: StmtId) -> Aff {
+        self.levels.iter().map(|&level| plan.value(id, level)).sum::<Aff>().floor_div(self.divisor)
+    }
+}
+
+impl<'a> Place<'a> {
+    fn with_group(&self, group: Group<'a>) -> Self {
+        Self { group, levels: self.levels.clone(), tiles: self.tiles.clone(), ..*self }
+    }
+
+    fn tile_size(&self, level: usize) -> Option<i64> {
+        self.tiles.iter().rfind(|own| own.0 == level).map(|own| own.1)
+    }
+
+    fn traffic(&self, body: &Group<'a>) -> Result<Option<Traffic<'a>>, GaveUp> {
+        Traffic::of(body, &self.levels, &|level| self.tile_size(level))
+    }
+}
+
+impl<'a> Tiler<'a> {
+    fn old_row(&self, level: usize) -> impl Fn(StmtId) -> Aff + use<'a> {
+        let plan = self.nest.plan;
+        move |id| plan.value(id, level)
+    }
+
+    fn arrange(&mut self, mut place: Place<'a>) -> Result<(), GaveUp> {
+        let old = self.nest.plan;
+        place.levels.retain(|&level| {
+            place.group.branches(old, level).is_none_or(|branches| branches.len() > 1)
+        });
+        let Some(&first) = place.levels.first() else { return Ok(()) };
+        if let Some(branches) = place.group.branches(old, first) {
+            return self.in_sequence(&place, branches);
+        }
+        if place.may_distribute {
+            let clusters = self.clusters(&place)?;
+            if clusters.len() > 1 {
+                return self.in_sequence(&place, clusters);
+            }
+        }
+        let body = place.group.leading_body();
+        if let Some(traffic) = place.traffic(&body)? {
+            let kernel = Kernel::choose(&traffic, &self.nest.context.settings.target);
+            if self.cache_tiles(&mut place, &body, &traffic, &kernel)? {
+                return self.arrange(place);
+            }
+            let is_one_nest = place.levels.iter().all(|&level| {
+                level > traffic.axes[traffic.axes.len() - 1].level
+                    || place.group.branches(old, level).is_none()
+            });
+            let is_fused = !place.may_distribute
+                && kernel.style == Style::Stream
+                && body.members != place.group.members;
+            if is_one_nest && !is_fused && self.kernel(&place, &traffic, &kernel)? {
+                return Ok(());
+            }
+        }
+        let attrs = old.tuples[place.group.members[0]]
+            .get(first)
+            .map(|row| row.attrs.clone())
+            .unwrap_or_default();
+        self.push(&mut place, &NewRow { attrs, ..NewRow::plain(first) })?;
+        place.may_distribute = place.group.freedom() <= 1 || !place.tiles.is_empty();
+        self.arrange(place)
+    }
+
+    fn in_sequence(&mut self, place: &Place<'a>, groups: Vec<Group<'a>>) -> Result<(), GaveUp> {
+        for (position, group) in groups.into_iter().enumerate() {
+            group
+                .members
+                .iter()
+                .for_each(|&id| self.plan.tuples[id].push((position as i64).into()));
+            self.arrange(place.with_group(group))?;
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, place: &mut Place<'a>, row: &NewRow) -> Result<(), GaveUp> {
+        let value = |id| row.value(self.nest.plan, id);
+        place.group.members.iter().for_each(|&id| {
+            self.plan.tuples[id].push(Row { value: value(id), attrs: row.attrs.clone() })
+        });
+        place.group = place.group.after(&value)?;
+        match (row.levels.as_slice(), row.divisor) {
+            (&[level], 1) => place.levels.retain(|&other| other != level),
+            (&[level], size) => place.tiles.push((level, size)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The parts of a group that run one after another. Neighbours from one loop body stay together if one kernel suits them.
+    fn clusters(&self, place: &Place<'a>) -> Result<Vec<Group<'a>>, GaveUp> {
+        let statements = &self.nest.model.statements;
+        let is_temporary = |id: StmtId, private_depth| {
+            private_depth > 0
+                && private_depth == statements[id].depth()
+                && place
+                    .group
+                    .members
+                    .iter()
+                    .all(|&other| statements[other].depth() <= private_depth)
+        };
+        let components = place.group.components(&is_temporary);
+        if components.len() == 1 {
+            return Ok(components);
+        }
+        let choose = |group: &Group<'a>| {
+            Ok::<_, GaveUp>(
+                place
+                    .traffic(group)?
+                    .map(|traffic| Kernel::choose(&traffic, &self.nest.context.settings.target)),
+            )
+        };
+        let mut clusters: Vec<Group> = Vec::new();
+        for next in components {
+            if let Some(last) = clusters.last_mut()
+                && last
+                    .members
+                    .iter()
+                    .chain(&next.members)
+                    .map(|&id| &statements[id].loops)
+                    .all_equal()
+            {
+                let joined =
+                    place.group.only(last.members.iter().merge(&next.members).copied().collect());
+                let stays_together = match (choose(last)?, choose(&next)?, choose(&joined)?) {
+                    (Some(first), Some(second), Some(both)) => {
+                        first.is_like(&second) && both.is_like(&first)
+                            || both.cycles <= first.cycles + second.cycles
+                    }
+                    _ => true,
+                };
+                if stays_together {
+                    *last = joined;
+                    continue;
+                }
+            }
+            clusters.push(next);
+        }
+        Ok(clusters)
+    }
+
+    /// Tiles the band that starts here, if that pays.
+    fn cache_tiles(
+        &mut self,
+        place: &mut Place<'a>,
+        body: &Group<'a>,
+        traffic: &Traffic,
+        kernel: &Kernel,
+    ) -> Result<bool, GaveUp> {
+        let (nest, group) = (self.nest, &place.group);
+        let (mut band, mut parallel) = (Vec::new(), Vec::new());
+        for &level in &place.levels {
+            if group.branches(nest.plan, level).is_some() || !group.allows(&self.old_row(level))? {
+                break;
+            }
+            band.extend(traffic.axes.iter().position(|axis| axis.level == level));
+        }
+        let covers_body = band.len() == traffic.axes.len();
+        band.retain(|&axis| place.tile_size(traffic.axes[axis].level).is_none());
+        for &axis in &band {
+            parallel.extend(
+                group.is_parallel(&self.old_row(traffic.axes[axis].level))?.then_some(axis),
+            );
+        }
+        let cycle = group
+            .components(&|_, _| false)
+            .into_iter()
+            .find(|own| own.members.contains(&body.leader()));
+        let is_pinned = !covers_body
+            && cycle.is_some_and(|cycle| cycle.members.iter().any(|id| !body.members.contains(id)));
+        if band.is_empty() || is_pinned && band.len() == 1 && parallel.is_empty() {
+            return Ok(false);
+        }
+        let (is_inside_tile, is_shared) = (!place.tiles.is_empty(), body.members != group.members);
+        let situation = Situation {
+            traffic,
+            kernel,
+            target: &nest.context.settings.target,
+            axes: band,
+            parallel,
+            is_inside_tile,
+            is_shared,
+            is_pinned,
+        };
+        let (tiles, reason) = situation.tiles();
+        if tiles.iter().all(|own| own.1 == 1) {
+            return Ok(false);
+        }
+        let leader = body.leader();
+        let rows = tiles
+            .iter()
+            .map(|&(axis, _)| self.old_row(traffic.axes[axis].level)(leader))
+            .collect_vec();
+        let (names, sizes) = (
+            rows.iter().map(|row| nest.show(leader, row)).join(", "),
+            tiles.iter().map(|own| own.1).join(" x "),
+        );
+        nest.remark(leader, &rows[0], format!("tiled ({names}) by {sizes} so that {reason}"));
+        for (axis, size) in tiles {
+            self.push(place, &NewRow::tile(traffic.axes[axis].level, size))?;
+        }
+        place.may_distribute = true;
+        Ok(true)
+    }
+
+    /// Completes the tuples with the loops of `kernel`, if that is legal for the whole group.
+    fn kernel(
+        &mut self,
+        place: &Place<'a>,
+        traffic: &Traffic,
+        kernel: &Kernel,
+    ) -> Result<bool, GaveUp> {
+        let (around, points) = self.kernel_rows(place, traffic, kernel)?;
+        let saved = place.group.members.iter().map(|&id| self.plan.tuples[id].len()).collect_vec();
+        let mut inner = place.clone();
+        let mut is_legal = self.push_if_legal(&mut inner, &around)?;
+        let is_temporary =
+            |id: StmtId, private_depth| private_depth == self.nest.model.statements[id].depth();
+        let is_one_body = inner.group.leading_body().members == inner.group.members;
+        let parts = if is_one_body {
+            vec![inner.group.clone()]
+        } else {
+            inner.group.components(&is_temporary)
+        };
+        for (position, part) in parts.iter().enumerate().take_while(|_| is_legal).collect_vec() {
+            part.members
+                .iter()
+                .filter(|_| parts.len() > 1)
+                .for_each(|&id| self.plan.tuples[id].push((position as i64).into()));
+            let mut own = inner.with_group(part.clone());
+            is_legal &= self.push_if_legal(&mut own, &points)?;
+            let rest = own
+                .levels
+                .iter()
+                .filter(|&&level| {
+                    part.branches(self.nest.plan, level).is_none_or(|own| own.len() > 1)
+                })
+                .map(|&level| NewRow::plain(level))
+                .collect_vec();
+            is_legal &= self.push_if_legal(&mut own, &rest)?;
+        }
+        if is_legal {
+            self.explain(&place.group, traffic, kernel);
+        } else {
+            place
+                .group
+                .members
+                .iter()
+                .zip(saved)
+                .for_each(|(&id, length)| self.plan.tuples[id].truncate(length));
+        }
+        Ok(is_legal)
+    }
+
+    fn push_if_legal(&mut self, place: &mut Place<'a>, rows: &[NewRow]) -> Result<bool, GaveUp> {
+        for row in rows {
+            // A tile's row is legal if the row that it cuts is, and that is the cheaper question.
+            if !place.group.allows(&|id| {
+                NewRow { divisor: 1, levels: row.levels.clone(), attrs: Attrs::default() }
+                    .value(self.nest.plan, id)
+            })? {
+                return Ok(false);
+            }
+            self.push(place, row)?;
+        }
+        Ok(true)
+    }
+
+    /// The rows around the register tile's points, and the rows of those points.
+    fn kernel_rows(
+        &self,
+        place: &Place<'a>,
+        traffic: &Traffic,
+        kernel: &Kernel,
+    ) -> Result<(Vec<NewRow>, Vec<NewRow>), GaveUp> {
+        let level = |axis: usize| traffic.axes[axis].level;
+        let side_by_side =
+            [kernel.jam, kernel.vector].into_iter().flatten().map(|own| own.0).collect_vec();
+        let outer = (0..traffic.axes.len())
+            .filter(|axis| !kernel.inner.contains(axis) && !side_by_side.contains(axis));
+        let mut around = outer.map(|axis| NewRow::plain(level(axis))).collect_vec();
+        let is_imperfect = place.group.leading_body().members != place.group.members;
+        for &axis in side_by_side.iter().filter(|_| kernel.style != Style::Stream) {
+            let walks_columns = kernel.style == Style::Accumulate
+                && !traffic.has_reuse()
+                && traffic.axes[axis].extent > kernel.width(axis);
+            if let (true, &[reduction]) = (walks_columns, kernel.inner.as_slice())
+                && traffic.streams.iter().any(|stream| {
+                    stream.motions[axis] == Motion::Unit
+                        && stream.motions[reduction] == Motion::Strided
+                })
+            {
+                around.push(NewRow::tile(level(reduction), ROWS_PER_VISIT));
+            }
+            let row = NewRow::tile(level(axis), kernel.width(axis));
+            around.push(if is_imperfect && Some(&axis) == side_by_side.last() {
+                row.marked(attr::SPLIT, 1)
+            } else {
+                row
+            });
+        }
+        let first_inner = around.len();
+        around.extend(kernel.inner.iter().map(|&axis| NewRow::plain(level(axis))));
+        if kernel.style == Style::Interleave {
+            let (across, along) = (level(side_by_side[0]), level(kernel.inner[0]));
+            let tied = around.iter().try_fold(place.group.leading_body(), |group, row| {
+                group.after(&|id| row.value(self.nest.plan, id))
+            })?;
+            if !tied.is_parallel(&self.old_row(across))? {
+                // On a wavefront each run trails the one before it, and so needs nothing from the same step.
+                around[first_inner].levels = vec![along, across];
+            }
+        }
+        if kernel.style != Style::Stream {
+            around[first_inner].attrs.set_flag(attr::SPLIT);
+        }
+        let jam = kernel.jam.map(|(axis, rows)| NewRow::plain(level(axis)).marked(attr::JAM, rows));
+        let vector = kernel
+            .vector
+            .map(|(axis, vectors)| NewRow::plain(level(axis)).marked(attr::VECTOR, vectors));
+        Ok((around, jam.into_iter().chain(vector).collect()))
+    }
+
+    fn explain(&self, group: &Group, traffic: &Traffic, kernel: &Kernel) {
+        let leader = group.leader();
+        let row = |axis: usize| self.old_row(traffic.axes[axis].level)(leader);
+        let name = |axis: usize| format!("'{}'", self.nest.show(leader, &row(axis)));
+        let rows = kernel.jam.map(|(axis, rows)| format!("{rows} iterations of {}", name(axis)));
+        let vectors = kernel
+            .vector
+            .map(|(axis, count)| format!("{count} x {} lanes of {}", kernel.lanes, name(axis)));
+        let (tile, inner) = (
+            rows.into_iter().chain(vectors).join(" by "),
+            kernel.inner.iter().map(|&axis| name(axis)).join(", "),
+        );
+        let innermost = kernel.vector.or(kernel.jam).map_or_else(|| kernel.inner[0], |own| own.0);
+        let message = match kernel.style {
+            Style::Stream if innermost + 1 == traffic.axes.len() => return,
+            Style::Stream => format!(
+                "{} becomes the innermost loop of {}, as it walks memory in order",
+                name(innermost),
+                group.names()
+            ),
+            Style::Accumulate => {
+                format!("{} accumulates over {inner} in a register tile of {tile}", group.names())
+            }
+            Style::Interleave => format!(
+                "{} runs {tile} side by side, to hide the latency of its recurrence along {inner}",
+                group.names()
+            ),
+        };
+        self.nest.remark(leader, &row(innermost), message);
+    }
+}

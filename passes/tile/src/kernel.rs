@@ -1,0 +1,290 @@
+//! Chooses the innermost loops of a nest, by the cycles that each choice would take for one iteration.
+//!
+//! The model is a core that starts two arithmetic operations and two loads in a cycle, with a latency of four.
+
+use itertools::Itertools;
+use lxopt_nest::Motion;
+use lxopt_pass::Target;
+
+use crate::traffic::{Stream, Traffic};
+
+const PER_CYCLE: f64 = 2.0;
+const LATENCY: f64 = 4.0;
+/// What it costs to take a new cache line for each element, in cycles.
+const LINE_PER_ELEMENT: f64 = 3.0;
+/// The most rows that run side by side. More would exceed the ways of a cache set, and the prefetcher's streams.
+const MOST_ROWS: i64 = 8;
+/// An operand is worth copying into contiguous order if it is used this often.
+const REUSE_TO_PACK: i64 = 12;
+
+/// The arrangement of the innermost loops. Axes are numbered as in the [`Traffic`].
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Kernel {
+    pub style: Style,
+    /// The axes that run around the register tile's points, outermost first.
+    pub inner: Vec<usize>,
+    /// An axis, and how many of its iterations run side by side.
+    pub jam: Option<(usize, i64)>,
+    /// An axis, and how many vectors of its iterations run side by side.
+    pub vector: Option<(usize, i64)>,
+    pub lanes: i64,
+    pub cycles: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// One plain innermost loop.
+    Stream,
+    /// A tile of cells stays in registers while the reduction runs around it.
+    Accumulate,
+    /// Independent runs of a recurrence hide one another's latency.
+    Interleave,
+}
+
+impl Kernel {
+    pub fn choose(traffic: &Traffic, target: &Target) -> Self {
+        let chooser = Chooser {
+            traffic,
+            lanes: traffic.work.lanes(target.vector_bytes) as i64,
+            registers: target.vector_registers as i64,
+        };
+        let last = traffic.axes.len() - 1;
+        let movable = (0..last)
+            .rev()
+            .filter(|&axis| traffic.axes[axis].is_permutable && !traffic.has_inner_loops);
+        let mut candidates =
+            [last].into_iter().chain(movable).map(|axis| chooser.stream(axis)).collect_vec();
+        // Calls and loops in the body would spill whatever the registers hold.
+        if traffic.work.suits_vectors && !traffic.has_inner_loops {
+            candidates.extend(chooser.accumulating());
+            candidates.extend(chooser.interleaved());
+        }
+        // A later candidate has to be clearly better, since the earlier ones are simpler.
+        candidates
+            .into_iter()
+            .reduce(|best, next| if next.cycles < 0.97 * best.cycles { next } else { best })
+            .expect("the last axis is a candidate")
+    }
+
+    /// How many iterations of `axis` the register tile holds.
+    pub fn width(&self, axis: usize) -> i64 {
+        match (self.jam, self.vector) {
+            (Some((own, rows)), _) if own == axis => rows,
+            (_, Some((own, vectors))) if own == axis => vectors * self.lanes,
+            _ => 1,
+        }
+    }
+
+    /// Whether two bodies would run well in the same loops.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let axes = |kernel: &Self| {
+            (kernel.style, kernel.inner.clone(), kernel.vector.or(kernel.jam).map(|own| own.0))
+        };
+        axes(self) == axes(other)
+    }
+}
+
+struct Chooser<'a> {
+    traffic: &'a Traffic<'a>,
+    lanes: i64,
+    registers: i64,
+}
+
+impl Chooser<'_> {
+    fn arithmetic(&self) -> f64 {
+        self.traffic.work.operations / PER_CYCLE
+    }
+
+    /// The cycles of the accesses of one scalar or one vector iteration, where `each` prices a stream's access.
+    fn accesses(&self, each: impl Fn(&Stream) -> f64) -> f64 {
+        self.traffic
+            .streams
+            .iter()
+            .map(|stream| {
+                each(stream)
+                    * (f64::from(u8::from(stream.reads)) / PER_CYCLE
+                        + f64::from(u8::from(stream.writes)))
+            })
+            .sum()
+    }
+
+    /// The share of a tile's slots that hold real iterations.
+    fn filling(&self, axis: usize, width: i64) -> f64 {
+        let extent = self.traffic.axes[axis].extent;
+        if extent >= 16 * width {
+            1.0
+        } else {
+            extent as f64 / (lxopt_sets::ceil_div(extent, width) * width) as f64
+        }
+    }
+
+    fn stream(&self, axis: usize) -> Kernel {
+        let traffic = self.traffic;
+        let is_vector = traffic.axes[axis].is_free_inside && self.lanes > 1;
+        let lanes = if is_vector { self.lanes } else { 1 };
+        let accesses = self.accesses(|stream| match stream.motions[axis] {
+            Motion::Still => 0.0,
+            Motion::Unit => 1.0,
+            Motion::Strided => 2.0 * LINE_PER_ELEMENT * lanes as f64,
+        });
+        let chain = match () {
+            _ if traffic.axes[axis].is_free_inside => 0.0,
+            _ if traffic.is_reduction(axis) => {
+                if traffic.work.has_floats {
+                    LATENCY
+                } else {
+                    1.0
+                }
+            }
+            _ => {
+                LATENCY + traffic.work.operations * if traffic.work.has_floats { 2.0 } else { 0.5 }
+            }
+        };
+        let entry = 2.0 * LATENCY / traffic.axes[axis].extent as f64;
+        let cycles =
+            (self.arithmetic() + accesses).max(chain) / lanes as f64 / self.filling(axis, lanes)
+                + entry;
+        let (inner, vector) =
+            if is_vector { (Vec::new(), Some((axis, 1))) } else { (vec![axis], None) };
+        Kernel { style: Style::Stream, inner, jam: None, vector, lanes, cycles }
+    }
+
+    fn accumulating(&self) -> Vec<Kernel> {
+        let traffic = self.traffic;
+        let (reduction, cells): (Vec<_>, Vec<_>) =
+            (0..traffic.axes.len()).partition(|&axis| traffic.is_reduction(axis));
+        let cells =
+            cells.into_iter().filter(|&axis| traffic.axes[axis].is_permutable).rev().collect_vec();
+        let vectors = cells
+            .iter()
+            .filter(|&&axis| traffic.axes[axis].is_free_inside && self.lanes > 1)
+            .flat_map(|&axis| [1, 2, 3, 4, 8].map(|count| Some((axis, count))));
+        let jams =
+            cells.iter().flat_map(|&axis| (2..=MOST_ROWS).map(move |rows| Some((axis, rows))));
+        let tiles =
+            vectors.chain([None]).cartesian_product([None].into_iter().chain(jams).collect_vec());
+        let distinct = tiles.filter(|(vector, jam)| {
+            !reduction.is_empty() && vector.map(|own| own.0) != jam.map(|own| own.0)
+        });
+        distinct
+            .filter_map(|(vector, jam)| self.register_tile(&reduction, jam, vector))
+            .sorted_by(|a, b| a.cycles.total_cmp(&b.cycles))
+            .collect()
+    }
+
+    fn register_tile(
+        &self,
+        reduction: &[usize],
+        jam: Option<(usize, i64)>,
+        vector: Option<(usize, i64)>,
+    ) -> Option<Kernel> {
+        let traffic = self.traffic;
+        let lanes = if vector.is_some() { self.lanes } else { 1 };
+        let mut kernel = Kernel {
+            style: Style::Accumulate,
+            inner: reduction.to_vec(),
+            jam,
+            vector,
+            lanes,
+            cycles: 0.0,
+        };
+        let along = |stream: &Stream, side: Option<(usize, i64)>| {
+            side.filter(|(axis, _)| stream.motions[*axis] != Motion::Still).map(|own| own.1)
+        };
+        let slots = jam.map_or(1, |own| own.1) * vector.map_or(1, |own| own.1);
+        let (mut held, mut loads, mut entry) =
+            (1 + (traffic.work.operations as i64).min(3), 0.0, 0.0);
+        for stream in &traffic.streams {
+            let copies = along(stream, jam).unwrap_or(1) * along(stream, vector).unwrap_or(1);
+            let is_gathered =
+                vector.is_some_and(|(axis, _)| stream.motions[axis] == Motion::Strided);
+            let reuse = (0..traffic.axes.len())
+                .filter(|&axis| stream.motions[axis] == Motion::Still)
+                .map(|axis| traffic.axes[axis].extent)
+                .max();
+            let each = if is_gathered { 2.0 * lanes as f64 } else { 1.0 };
+            if stream.writes {
+                held += copies;
+                entry += copies as f64 * each * LINE_PER_ELEMENT;
+            } else {
+                // A vector that every row uses stays in a register for the whole step.
+                held += if jam.is_some() && along(stream, jam).is_none() { copies } else { 0 };
+                loads += copies as f64
+                    * if is_gathered && reuse >= Some(REUSE_TO_PACK) { 1.3 } else { each };
+                // Walking down a column without reuse takes a new cache line at each step.
+                let is_column = stream.motions[reduction[reduction.len() - 1]] == Motion::Strided
+                    && reuse < Some(REUSE_TO_PACK);
+                loads += if is_column && vector.is_none() { 2.0 * LINE_PER_ELEMENT } else { 0.0 };
+            }
+        }
+        let length = reduction
+            .iter()
+            .map(|&axis| traffic.axes[axis].extent as f64)
+            .product::<f64>()
+            .min(256.0);
+        let filling: f64 = [jam, vector]
+            .into_iter()
+            .flatten()
+            .map(|(axis, _)| self.filling(axis, kernel.width(axis)))
+            .product();
+        let (arithmetic, loads) = (self.arithmetic() * slots as f64, loads / PER_CYCLE);
+        let step = arithmetic.max(loads).max(1.25 * LATENCY)
+            + 0.3 * arithmetic.min(loads)
+            + (entry + 4.0 * LATENCY) / length;
+        kernel.cycles = step / (slots * lanes) as f64 / filling;
+        (held <= self.registers).then_some(kernel)
+    }
+
+    fn interleaved(&self) -> Vec<Kernel> {
+        let traffic = self.traffic;
+        let along = traffic.contiguous_axis();
+        if traffic.axes[along].is_free_inside || traffic.is_reduction(along) {
+            return Vec::new();
+        }
+        let carried = traffic.streams.iter().filter(|stream| stream.writes).count().max(1) as i64;
+        let mut kernels = Vec::new();
+        for across in (0..traffic.axes.len())
+            .rev()
+            .filter(|&axis| axis != along && traffic.axes[axis].is_permutable)
+        {
+            let kernel = |jam, vector, lanes, cycles: f64| Kernel {
+                style: Style::Interleave,
+                inner: vec![along],
+                jam,
+                vector,
+                lanes,
+                cycles,
+            };
+            let chain = self.stream(along).cycles;
+            let rows = if self.registers / carried > MOST_ROWS { MOST_ROWS } else { MOST_ROWS / 2 };
+            let scalar = self.arithmetic()
+                + self.accesses(
+                    |stream| if stream.motions[along] == Motion::Still { 0.0 } else { 0.7 },
+                );
+            kernels.push(kernel(
+                Some((across, rows)),
+                None,
+                1,
+                scalar.max(chain / rows as f64) / self.filling(across, rows),
+            ));
+            if self.lanes > 1 {
+                let vectors = (MOST_ROWS / self.lanes).max(1);
+                let gathers =
+                    self.accesses(|stream| match (stream.motions[along], stream.motions[across]) {
+                        (Motion::Still, _) => 0.0,
+                        (_, Motion::Strided) => 1.5 * self.lanes as f64,
+                        _ => 1.0,
+                    });
+                let cycles =
+                    (self.arithmetic() + gathers).max(chain / vectors as f64) / self.lanes as f64;
+                kernels.push(kernel(
+                    None,
+                    Some((across, vectors)),
+                    self.lanes,
+                    cycles / self.filling(across, vectors * self.lanes),
+                ));
+            }
+        }
+        kernels
+    }
+}

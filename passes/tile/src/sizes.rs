@@ -1,0 +1,226 @@
+//! Chooses the cache tiles of a band, from its leading statement's traffic and kernel.
+
+use itertools::Itertools;
+use lxopt_pass::Target;
+
+use crate::kernel::{Kernel, Style};
+use crate::traffic::Traffic;
+
+/// A run of memory that is long enough for the prefetcher.
+const RUN_BYTES: i64 = 4096;
+/// The most that a tile spans along an axis that is not contiguous.
+const MOST_ROWS: i64 = 64;
+/// How many steps of a reduction one visit of a register tile makes.
+const REDUCTION_STEPS: i64 = 256;
+/// How many register tiles use a packed operand before the next is packed.
+const PACKED_REUSE: i64 = 64;
+
+/// What is known of the band to be tiled.
+pub(crate) struct Situation<'a> {
+    pub traffic: &'a Traffic<'a>,
+    pub kernel: &'a Kernel,
+    pub target: &'a Target,
+    /// The axes that belong to the band and have no tile yet.
+    pub axes: Vec<usize>,
+    /// Those of them that are parallel.
+    pub parallel: Vec<usize>,
+    /// Whether loops around it already serve threads and fusion.
+    pub is_inside_tile: bool,
+    /// Whether other statements share the band with the leading body.
+    pub is_shared: bool,
+    /// Whether a cycle with other statements pins the leading body within the band's first axis.
+    pub is_pinned: bool,
+}
+
+/// The axes to tile with their sizes, outermost first, and the reason. A size of 1 moves the whole loop outside.
+pub(crate) type Tiles = (Vec<(usize, i64)>, &'static str);
+
+impl Situation<'_> {
+    pub fn tiles(&self) -> Tiles {
+        let has_reuse = self.traffic.has_reuse();
+        let (mut sizes, reason) = match self.kernel.style {
+            Style::Accumulate if has_reuse && !self.is_pinned => {
+                (self.for_product(), "its operands stay in cache while they are reused")
+            }
+            _ if self.is_inside_tile => (Vec::new(), ""),
+            _ if self.axes.len() > 1
+                && (has_reuse || self.is_pinned)
+                && self.parallel.first() != self.axes.first() =>
+            {
+                (self.for_time_steps(), "its steps reuse the data while it is in cache")
+            }
+            _ if self.axes.len() > 1 && self.parallel.is_empty() => {
+                (self.blocks(), "threads can work on it in a pipeline")
+            }
+            Style::Stream if self.axes.len() > 1 && self.is_transposing() => {
+                (self.squares(), "each cache line is used whole")
+            }
+            _ => (self.strips(), "its statements run on the same part of the data in turn"),
+        };
+        // Parallel loops go outside, the one with the most tiles first.
+        let count = |&(axis, size): &(usize, i64)| {
+            lxopt_sets::ceil_div(self.traffic.axes[axis].extent, size)
+                .min(8 * self.target.threads as i64)
+        };
+        sizes.sort_by_key(|own| if self.parallel.contains(&own.0) { -count(own) } else { 0 });
+        (sizes, reason)
+    }
+
+    fn element_bytes(&self) -> i64 {
+        self.traffic.work.element_bytes as i64
+    }
+
+    fn cache_budget(&self) -> i64 {
+        self.target.l2_bytes as i64 / 2
+    }
+
+    /// `size` as a multiple of the register tile along `axis`, cut so that a known extent gets equal tiles.
+    fn fitted(&self, axis: usize, size: i64) -> (usize, i64) {
+        let width = self.kernel.width(axis);
+        (axis, (size / width).max(1) * width)
+    }
+
+    /// The vector operands of one tile fill half the second-level cache, and many rows of register tiles pass over them.
+    fn for_product(&self) -> Vec<(usize, i64)> {
+        let (traffic, kernel) = (self.traffic, self.kernel);
+        let (vector, jam) = (kernel.vector.map(|own| own.0), kernel.jam.map(|own| own.0));
+        let operands = traffic
+            .streams
+            .iter()
+            .filter(|stream| {
+                !stream.writes
+                    && vector.is_some_and(|axis| stream.motions[axis] != lxopt_nest::Motion::Still)
+            })
+            .count()
+            .max(1) as i64;
+        let outermost = kernel.inner[0];
+        let deeper: i64 = kernel.inner[1..]
+            .iter()
+            .map(|&axis| traffic.axes[axis].extent)
+            .fold(1, i64::saturating_mul);
+        let steps = (REDUCTION_STEPS / operands / deeper).max(if deeper > 1 { 16 } else { 1 });
+        let columns = (self.cache_budget()
+            / self.element_bytes()
+            / operands
+            / steps
+                .min(traffic.axes[outermost].extent)
+                .saturating_mul(deeper)
+                .clamp(1, REDUCTION_STEPS))
+        .min(RUN_BYTES / self.element_bytes());
+        let others = (0..traffic.axes.len())
+            .filter(|&axis| {
+                Some(axis) != vector && Some(axis) != jam && !kernel.inner.contains(&axis)
+            })
+            .map(|axis| (axis, 1));
+        let cells = vector
+            .map(|axis| self.fitted(axis, columns))
+            .into_iter()
+            .chain(jam.map(|axis| self.fitted(axis, PACKED_REUSE * kernel.width(axis))));
+        let all = others.chain(cells).chain([(outermost, steps)]);
+        all.filter(|own| self.axes.contains(&own.0)).collect()
+    }
+
+    /// One time step of a tile fills half the second-level cache. Time goes innermost, so a tile stays with its data.
+    fn for_time_steps(&self) -> Vec<(usize, i64)> {
+        let (time, contiguous) = (self.axes[0], self.traffic.contiguous_axis());
+        let mut extents = self.traffic.axes.iter().map(|axis| axis.extent).collect_vec();
+        extents[..=time].fill(1);
+        let space = self.axes[1..].iter().map(|&axis| {
+            if axis == contiguous {
+                (axis, RUN_BYTES / self.element_bytes())
+            } else {
+                (axis, MOST_ROWS / 2)
+            }
+        });
+        let mut sizes = space.collect_vec();
+        loop {
+            sizes
+                .iter()
+                .for_each(|&(axis, size)| extents[axis] = size.min(self.traffic.axes[axis].extent));
+            let least = |axis| if axis == contiguous { 256 / self.element_bytes() } else { 8 };
+            let shrinkable =
+                sizes.iter_mut().filter(|own| own.1 > least(own.0).max(self.kernel.width(own.0)));
+            match shrinkable.max_by_key(|own| (own.0 != contiguous, own.1)) {
+                Some(largest) if self.traffic.footprint(&extents) > self.cache_budget() => {
+                    largest.1 /= 2
+                }
+                _ => break,
+            }
+        }
+        sizes
+            .into_iter()
+            .map(|(axis, size)| self.fitted(axis, size))
+            .chain([(time, MOST_ROWS)])
+            .collect()
+    }
+
+    fn blocks(&self) -> Vec<(usize, i64)> {
+        let contiguous = self.traffic.contiguous_axis();
+        let rows = if self.axes.len() > 2 { MOST_ROWS / 4 } else { MOST_ROWS / 2 };
+        self.axes
+            .iter()
+            .map(|&axis| {
+                self.fitted(
+                    axis,
+                    if axis == contiguous { RUN_BYTES / self.element_bytes() } else { rows },
+                )
+            })
+            .collect()
+    }
+
+    fn is_transposing(&self) -> bool {
+        let innermost = self.kernel.vector.map_or_else(|| self.kernel.inner[0], |own| own.0);
+        let is_cut_across = |stream: &crate::traffic::Stream| {
+            stream.motions[innermost] == lxopt_nest::Motion::Strided
+                && stream.motions.contains(&lxopt_nest::Motion::Unit)
+        };
+        self.traffic.streams.iter().any(is_cut_across)
+    }
+
+    fn squares(&self) -> Vec<(usize, i64)> {
+        let is_contiguous = |axis: usize| {
+            self.traffic
+                .streams
+                .iter()
+                .any(|stream| stream.motions[axis] == lxopt_nest::Motion::Unit)
+        };
+        let sizes = self
+            .axes
+            .iter()
+            .map(|&axis| (axis, if is_contiguous(axis) { MOST_ROWS / 2 } else { 1 }));
+        sizes.sorted_by_key(|own| own.1).collect()
+    }
+
+    /// Only what the kernel needs: a strip of each axis that it moves inside other loops.
+    fn strips(&self) -> Vec<(usize, i64)> {
+        let Some((axis, _)) =
+            self.kernel.vector.filter(|_| self.kernel.jam.is_none()).or(self.kernel.jam)
+        else {
+            return Vec::new();
+        };
+        let is_contiguous = axis == self.traffic.contiguous_axis();
+        let moves_inside = axis + 1 < self.traffic.axes.len() || self.kernel.style != Style::Stream;
+        let is_needed = self.is_shared
+            || is_contiguous
+                && (self.kernel.style == Style::Accumulate
+                    || self.axes.len() < self.traffic.axes.len()
+                    || self.parallel == [axis]);
+        if !self.axes.contains(&axis) || !moves_inside || !is_needed {
+            return Vec::new();
+        }
+        let outer = self
+            .axes
+            .iter()
+            .filter(|&&other| {
+                other < axis
+                    && !self.kernel.inner.contains(&other)
+                    && self.parallel.contains(&other)
+            })
+            .map(|&other| (other, 1));
+        outer
+            .chain([
+                self.fitted(axis, if is_contiguous { RUN_BYTES / self.element_bytes() } else { 1 })
+            ])
+            .collect()
+    }
+}

@@ -1,0 +1,181 @@
+//! How the references of one loop body move along each of its remaining rows.
+
+use itertools::Itertools;
+use lxopt_nest::{Group, Motion, Work, estimated_extent};
+use lxopt_poly::Reference;
+use lxopt_sets::GaveUp;
+
+/// A row of the plan that is still to be scanned.
+pub(crate) struct Axis {
+    pub level: usize,
+    pub extent: i64,
+    /// The step of the iterators that advances this row alone.
+    pub step: Vec<i64>,
+    /// Whether it may go outside, or inside, any other axis.
+    pub is_permutable: bool,
+    /// Whether its loop carries no dependence when it is the innermost.
+    pub is_free_inside: bool,
+}
+
+/// One cell that the body touches in each iteration.
+pub(crate) struct Stream<'a> {
+    pub reference: &'a Reference,
+    pub reads: bool,
+    pub writes: bool,
+    pub bytes: i64,
+    /// Its motion along each axis.
+    pub motions: Vec<Motion>,
+}
+
+pub(crate) struct Traffic<'a> {
+    pub axes: Vec<Axis>,
+    pub streams: Vec<Stream<'a>>,
+    pub work: Work,
+    /// Whether it holds loops of its own.
+    pub has_inner_loops: bool,
+}
+
+impl<'a> Traffic<'a> {
+    /// The traffic of the statements of one loop body along those of `levels` that are news to them; `None` if those
+    /// do not determine its iterators. `tile_size` bounds a level's extent.
+    pub fn of(
+        body: &Group<'a>,
+        levels: &[usize],
+        tile_size: &dyn Fn(usize) -> Option<i64>,
+    ) -> Result<Option<Self>, GaveUp> {
+        let (nest, leader) = (body.nest, body.leader());
+        let row = |level| move |id| nest.plan.value(id, level);
+        let (mut span, mut own) = (body.span(leader).clone(), Vec::new());
+        for &level in levels {
+            own.extend(span.fix(&row(level)(leader))?.then_some(level));
+        }
+        if own.is_empty() || span.freedom() > 0 {
+            return Ok(None);
+        }
+        let mut axes = Vec::new();
+        for &level in &own {
+            let innermost = own
+                .iter()
+                .filter(|&&other| other != level)
+                .try_fold(body.clone(), |group, &other| group.after(&row(other)))?;
+            let Some(step) = innermost.span(leader).step_along(&row(level)(leader))? else {
+                return Ok(None);
+            };
+            let extent = estimated_extent(nest, leader, &row(level)(leader))?
+                .min(tile_size(level).unwrap_or(i64::MAX));
+            let is_free_inside =
+                innermost.allows(&row(level))? && innermost.is_parallel(&row(level))?;
+            axes.push(Axis {
+                level,
+                extent,
+                step,
+                is_permutable: body.allows(&row(level))?,
+                is_free_inside,
+            });
+        }
+        let statements = body.members.iter().map(|&id| &nest.model.statements[id]).collect_vec();
+        let depth = nest.model.statements[leader].depth();
+        let lasting = statements
+            .iter()
+            .flat_map(|statement| &statement.references)
+            .filter(|own| own.private_depth < depth);
+        let mut streams: Vec<Stream> = Vec::new();
+        for reference in lasting {
+            let var = reference.place.var;
+            let position = streams
+                .iter()
+                .position(|known| known.reference.place == reference.place)
+                .unwrap_or_else(|| {
+                    let motions = axes
+                        .iter()
+                        .map(|axis| Motion::of(nest, leader, reference, &axis.step))
+                        .collect();
+                    streams.push(Stream {
+                        reference,
+                        reads: false,
+                        writes: false,
+                        bytes: nest.function.vars[var].ty.scalar.bytes() as i64,
+                        motions,
+                    });
+                    streams.len() - 1
+                });
+            streams[position].writes |= reference.writes;
+            streams[position].reads |= !reference.writes;
+        }
+        let has_inner_loops = statements.iter().any(|statement| {
+            statement.stmt.any(&|inner| {
+                matches!(inner.kind, lxopt_ir::StmtKind::For(_) | lxopt_ir::StmtKind::While(_))
+            })
+        });
+        Ok(Some(Self { axes, streams, work: body.work(), has_inner_loops }))
+    }
+
+    /// Whether every write stays on its cell along an axis.
+    pub fn is_reduction(&self, axis: usize) -> bool {
+        self.streams
+            .iter()
+            .filter(|stream| stream.writes)
+            .all(|stream| stream.motions[axis] == Motion::Still)
+    }
+
+    /// The axis along which the most streams are contiguous; the innermost of equals.
+    pub fn contiguous_axis(&self) -> usize {
+        let score = |axis: &usize| {
+            let weight = |stream: &Stream| match stream.motions[*axis] {
+                Motion::Still => 0,
+                Motion::Unit => stream.moving_axes() as i64,
+                Motion::Strided => -(stream.moving_axes() as i64),
+            };
+            self.streams.iter().map(weight).sum::<i64>()
+        };
+        (0..self.axes.len()).max_by_key(score).unwrap_or(0)
+    }
+
+    /// Whether it has more iterations than any of its arrays has elements.
+    pub fn has_reuse(&self) -> bool {
+        let long_axes =
+            (0..self.axes.len()).filter(|&axis| self.axes[axis].extent > 2).collect_vec();
+        self.streams.iter().all(|stream| {
+            let moving =
+                long_axes.iter().filter(|&&axis| stream.motions[axis] != Motion::Still).count();
+            moving.min(stream.reference.subscripts.len() + stream.reference.private_depth)
+                < long_axes.len()
+        })
+    }
+
+    /// The bytes that a tile with these extents touches.
+    pub fn footprint(&self, extents: &[i64]) -> i64 {
+        const LINE: f64 = 64.0;
+        let arrays = self
+            .streams
+            .iter()
+            .unique_by(|stream| (stream.reference.place.var, stream.motions.clone()));
+        let bytes = arrays.map(|stream| {
+            let shifts = self
+                .axes
+                .iter()
+                .map(|axis| Motion::shifts(stream.reference, &axis.step))
+                .collect_vec();
+            let reach = |dimension: usize| {
+                1.0 + shifts
+                    .iter()
+                    .zip(extents)
+                    .map(|(shift, extent)| {
+                        shift[dimension].map_or(0.0, |shift| shift.abs() as f64)
+                            * (extent - 1) as f64
+                    })
+                    .sum::<f64>()
+            };
+            let Some(last) = stream.reference.subscripts.len().checked_sub(1) else { return 0.0 };
+            (0..last).map(reach).product::<f64>() * (reach(last) * stream.bytes as f64).max(LINE)
+        });
+        bytes.sum::<f64>() as i64
+    }
+}
+
+impl Stream<'_> {
+    /// Along how many axes it moves.
+    pub fn moving_axes(&self) -> usize {
+        self.motions.iter().filter(|motion| **motion != Motion::Still).count()
+    }
+}
