@@ -19,10 +19,13 @@ const PASSES: &[PassInfo] = &[
     lxopt_schedule::SCHEDULE,
     lxopt_tile::TILE,
     lxopt_parallelize::PARALLELIZE,
+    lxopt_pack::PACK,
+    lxopt_vectorize::VECTORIZE,
+    lxopt_contract::CONTRACT,
 ];
 
 /// What `-O3` runs.
-const O3: &str = "";
+const O3: &str = "schedule,tile,parallelize,hnf-codegen,pack,vectorize,contract";
 
 /// The passes and pipelines of the stock `lxopt`.
 pub fn registry() -> Registry {

@@ -73,7 +73,7 @@ impl Span {
 }
 
 /// What one step does to a reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Motion {
     /// It stays on its cell.
     Still,

@@ -26,6 +26,7 @@ mod model;
 mod plan;
 mod references;
 mod region;
+mod rewrite;
 mod symbols;
 pub mod vars;
 
@@ -36,4 +37,5 @@ pub use legality::{Unordered, Violation};
 pub use model::{Local, LoopId, LoopInfo, Model, Reference, Statement, StmtId};
 pub use plan::{Plan, Row};
 pub use region::{Coverage, Region, Scope, for_each_region, rewrite_regions};
+pub use rewrite::rewrite_loops;
 pub use symbols::Symbols;

@@ -143,9 +143,11 @@ impl<'a> RowSearch<'a> {
     fn legal_row(&mut self, required: &Conj, is_parallel: bool) -> Result<Option<Row>, GaveUp> {
         while self.problems_left > 0 {
             self.problems_left -= 1;
-            let Some(solution) =
-                self.nest.solver.lexmin(&required.intersect(&self.learned), &self.objectives())?
-            else {
+            let senses = &[1, -1][..1 + usize::from(is_parallel)];
+            let known = self.learned[..senses.len()]
+                .iter()
+                .fold(required.clone(), |all, learned| all.intersect(learned));
+            let Some(solution) = self.nest.solver.lexmin(&known, &self.objectives())? else {
                 break;
             };
             let row: Row = self
@@ -154,13 +156,16 @@ impl<'a> RowSearch<'a> {
                 .map(|&id| (id, self.value(self.unit_of(id), &solution)))
                 .collect();
             let mut is_legal = true;
-            for (dependence, pairs) in &self.unordered.pairs {
-                if let Some(lesson) = self.counter_example(
+            for ((dependence, pairs), &sense) in
+                self.unordered.pairs.iter().cartesian_product(senses)
+            {
+                if let Some(lead) = self.counter_example(
                     dependence,
                     pairs,
-                    &dependence.lead(&|id| row[&id].clone()),
+                    &(dependence.lead(&|id| row[&id].clone()) * sense),
                 )? {
-                    self.learned.add(lesson);
+                    self.learned[0].add(Constraint::ge(&lead, 0));
+                    self.learned[1].add(Constraint::le(lead, 0));
                     is_legal = false;
                 }
             }
@@ -171,13 +176,13 @@ impl<'a> RowSearch<'a> {
         Ok(None)
     }
 
-    /// A constraint on the coefficients that every legal row meets and this `lead` does not.
+    /// The lead of a pair for which `lead` is negative, as a function of the coefficients.
     fn counter_example(
         &self,
         dependence: &Dependence,
         pairs: &Conj,
         lead: &Aff,
-    ) -> Result<Option<Constraint>, GaveUp> {
+    ) -> Result<Option<Aff>, GaveUp> {
         let solver = self.nest.solver;
         let linear = |aff: &Aff| aff - aff.constant_term();
         let (worst, is_direction) = match lead
@@ -206,10 +211,7 @@ impl<'a> RowSearch<'a> {
                 .map(|depth| self.coefficient(unit, depth) * point.get(iterator(depth)));
             terms.sum::<Aff>() + Aff::from(shift(unit)) * i64::from(!is_direction)
         };
-        Ok(Some(Constraint::ge(
-            at(dependence.sink, vars::sink_iterator),
-            at(dependence.source, vars::iterator),
-        )))
+        Ok(Some(at(dependence.sink, vars::sink_iterator) - at(dependence.source, vars::iterator)))
     }
 
     /// The fewest reversals, then the smallest coefficients, then the outermost loops, then the smallest shifts.

@@ -1,0 +1,45 @@
+//! A walk over the loops of a function that knows what holds at each.
+
+use lxopt_ir::{Block, Function, Stmt, attr};
+
+use crate::Scope;
+
+/// Offers each loop to `replace`, outer ones first. The loops in a replacement, or under `#[keep]`, are not offered.
+/// The function is without its body meanwhile. Returns whether anything was replaced.
+pub fn rewrite_loops(
+    function: &mut Function,
+    replace: &mut impl FnMut(&mut Function, &Scope, &Stmt) -> Option<Block>,
+) -> bool {
+    let (mut scope, mut body) = (Scope::of(function), std::mem::take(&mut function.body));
+    let changed = in_block(&mut body, function, &mut scope, replace);
+    function.body = body;
+    changed
+}
+
+fn in_block(
+    block: &mut Block,
+    function: &mut Function,
+    scope: &mut Scope,
+    replace: &mut impl FnMut(&mut Function, &Scope, &Stmt) -> Option<Block>,
+) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(block) {
+        let is_kept = stmt.attrs.has(attr::KEEP);
+        if let Some(replacement) =
+            stmt.as_loop().filter(|_| !is_kept).and_then(|_| replace(function, scope, &stmt))
+        {
+            block.extend(replacement);
+            changed = true;
+            continue;
+        }
+        for arm in (0..stmt.kind.blocks().len()).filter(|_| !is_kept) {
+            let mut inner = std::mem::take(stmt.kind.blocks_mut()[arm]);
+            changed |=
+                scope.within(&stmt, arm, |scope| in_block(&mut inner, function, scope, replace));
+            *stmt.kind.blocks_mut()[arm] = inner;
+        }
+        scope.pass(&stmt, function);
+        block.push(stmt);
+    }
+    changed
+}

@@ -1,0 +1,58 @@
+//! Writes fused multiply-adds, where the user allows them.
+
+use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, UnaryOp, attr};
+use lxopt_pass::{Context, FpMode, Options, Outcome, PassInfo, PassResult};
+
+/// `--contract`.
+pub const CONTRACT: PassInfo = PassInfo {
+    name: "contract",
+    summary: "Fuse each product into the sum that takes it, if --fp allows",
+    description: "Under `--fp=contract` or `--fp=reassociate`, on a target that has the instruction, rewrites \
+        `a*b + c` and `c - a*b` within one expression as `fma`. Under `--fp=strict` it does nothing. The back ends never \
+        fuse by themselves.",
+    options: &[],
+    run,
+};
+
+fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    if context.settings.fp == FpMode::Strict || !context.settings.target.has_fma {
+        return Ok(Outcome::Unchanged);
+    }
+    let mut body = std::mem::take(&mut function.body);
+    let changed = in_block(&mut body, function);
+    function.body = body;
+    Ok(Outcome::changed_if(changed))
+}
+
+fn in_block(block: &mut [Stmt], function: &Function) -> bool {
+    let mut changed = false;
+    for stmt in block.iter_mut().filter(|stmt| !stmt.attrs.has(attr::KEEP)) {
+        for expr in stmt.kind.exprs_mut() {
+            expr.rewrite(&mut |node| {
+                if let Some(fused) = fused(node, function) {
+                    (*node, changed) = (fused, true);
+                }
+            });
+        }
+        stmt.kind.blocks_mut().into_iter().for_each(|inner| changed |= in_block(inner, function));
+    }
+    changed
+}
+
+fn fused(expr: &Expr, function: &Function) -> Option<Expr> {
+    let Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) = expr else { return None };
+    let signed = |operand: &Expr| {
+        if *op == BinaryOp::Sub {
+            Expr::unary(UnaryOp::Neg, operand.clone())
+        } else {
+            operand.clone()
+        }
+    };
+    let arguments = match (&**left, &**right) {
+        _ if !function.type_of(right).scalar.is_float() => return None,
+        (sum, Expr::Binary(BinaryOp::Mul, a, b)) => vec![signed(a), (**b).clone(), sum.clone()],
+        (Expr::Binary(BinaryOp::Mul, a, b), sum) => vec![(**a).clone(), (**b).clone(), signed(sum)],
+        _ => return None,
+    };
+    Some(Expr::Math(MathFn::Fma, arguments))
+}

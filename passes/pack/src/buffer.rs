@@ -1,0 +1,176 @@
+//! The layout of a packed operand, and the loops that fill it.
+
+use itertools::Itertools;
+use lxopt_codegen::{Separation, generate};
+use lxopt_ir::{Access, Attrs, Block, Expr, Function, Shape, Stmt, attr};
+use lxopt_pass::Target;
+use lxopt_poly::{Model, Plan, Region, Row, Statement, vars};
+use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Solver};
+
+use crate::operand::{Operand, Sharing};
+
+/// A buffer is worth filling if the loop that shares it may turn this often.
+const LEAST_TURNS: i64 = 3;
+
+/// A dimension of a buffer: the iterator at `depth`, counted from `origin`.
+#[derive(Clone)]
+struct Axis {
+    depth: usize,
+    origin: Aff,
+    extent: i64,
+}
+
+pub(crate) struct Buffer {
+    /// Outermost first.
+    axes: Vec<Axis>,
+}
+
+impl Buffer {
+    /// A layout of bounded size in which a tile reads the operand in order, if there is one.
+    pub fn plan(
+        operand: &Operand,
+        model: &Model,
+        function: &Function,
+        target: &Target,
+        solver: &Solver,
+    ) -> Result<Option<Self>, GaveUp> {
+        let statement = &model.statements[operand.id];
+        let [domain] = statement.domain.pieces() else { return Ok(None) };
+        let domain = domain.intersect(&model.context);
+        if operand.steps.contains(&0)
+            || axis(&domain, 0, None, solver)?.is_some_and(|turns| turns.extent < LEAST_TURNS)
+        {
+            return Ok(None);
+        }
+        // The lanes of each tile form a panel of their own, numbered by the loop over those tiles.
+        let mut point = axis(&domain, operand.point, None, solver)?;
+        let mut panel = None;
+        for outer in (1..statement.depth() - 3)
+            .filter(|outer| operand.sharing == Sharing::Rows && !operand.steps.contains(outer))
+        {
+            let within = axis(&domain, operand.point, Some(outer), solver)?;
+            if within.as_ref().is_some_and(|within| {
+                point.as_ref().is_none_or(|known| within.extent < known.extent)
+            }) {
+                (point, panel) = (within, Some(outer));
+            }
+        }
+        let others = panel
+            .iter()
+            .chain(&operand.steps)
+            .map(|&depth| axis(&domain, depth, None, solver))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (Some(mut point), Some(mut axes)) =
+            (point, others.into_iter().collect::<Option<Vec<_>>>())
+        else {
+            return Ok(None);
+        };
+        let element_bytes = function.type_of(&operand.expr).scalar.bytes() as i64;
+        if operand.sharing == Sharing::Lanes && !operand.is_contiguous {
+            // Rows a cache line apart in length do not fall into one cache set.
+            axes.last_mut().into_iter().for_each(|last| last.extent += 64 / element_bytes);
+            axes.insert(0, point);
+        } else {
+            point.extent += point.extent % 2;
+            axes.push(point);
+        }
+        let bytes =
+            axes.iter().fold(element_bytes, |bytes, axis| bytes.saturating_mul(axis.extent));
+        Ok((bytes <= 2 * target.l2_bytes as i64).then_some(Self { axes }))
+    }
+
+    /// Declares and fills the buffer. Returns those statements, and the element that stands for the operand.
+    pub fn fill(
+        &self,
+        operand: &Operand,
+        model: &Model,
+        region: &mut Region,
+        solver: &Solver,
+    ) -> Result<(Block, Expr), GaveUp> {
+        let (statement, function) = (&model.statements[operand.id], &mut *region.function);
+        let mut source = None;
+        operand.expr.walk(&mut |node| {
+            source = source.or(node.named_var().filter(|&var| function.is_array(var)))
+        });
+        let name = format!("{}_packed", source.map_or("", |var| function.name_of(var)));
+        let array =
+            function.new_local(name, function.type_of(&operand.expr), Some(self.axes.len()));
+        let subscripts = self.axes.iter().map(|axis| {
+            model.expr(operand.id, &(Aff::from(vars::iterator(axis.depth)) - &axis.origin))
+        });
+        let element = Access::new(array, subscripts.collect());
+
+        let unused = (0..statement.depth())
+            .filter(|&depth| self.axes.iter().all(|axis| axis.depth != depth))
+            .map(vars::iterator)
+            .collect_vec();
+        let read = solver.make_disjoint(
+            &solver.project(&statement.domain.pieces()[0].intersect(&model.context), &unused)?,
+        )?;
+        let pinned: Conj = unused.iter().map(|&iterator| Constraint::equal(iterator, 0)).collect();
+        let copy = Statement {
+            stmt: Stmt::assign(element.clone(), operand.expr.clone(), statement.stmt.span),
+            domain: read.intersect(&pinned.into()),
+            references: Vec::new(),
+            ..statement.clone()
+        };
+        let copy_model = Model {
+            statements: [copy].into_iter().collect(),
+            locals: Vec::new(),
+            preamble: Vec::new(),
+            ..model.clone()
+        };
+        let plan = Plan::from_fn(&copy_model, |_| self.copy_order(operand));
+
+        let shape = Shape::dense(self.axes.iter().map(|axis| axis.extent.into()));
+        let mut block = vec![Stmt::declare_uninit(array, Some(shape), statement.stmt.span)];
+        block.extend(generate(region, &copy_model, &plan, Separation::default(), solver)?.body);
+        Ok((block, Expr::Load(element)))
+    }
+
+    /// The buffer's own order, except that a source whose lanes are contiguous is read a whole row at a time.
+    fn copy_order(&self, operand: &Operand) -> Vec<Row> {
+        let (last, outer) = self.axes.split_last().expect("a buffer has the tile's own axis");
+        let outer = outer
+            .iter()
+            .map(|axis| axis.depth)
+            .sorted_by_key(|depth| operand.is_contiguous && !operand.steps.contains(depth));
+        let mut attrs = Attrs::flag(attr::VECTOR);
+        if last.depth == operand.point {
+            attrs.set_expr(attr::JAM, last.extent);
+        }
+        outer
+            .map(|depth| vars::iterator(depth).into())
+            .chain([Row { value: vars::iterator(last.depth).into(), attrs }])
+            .collect()
+    }
+}
+
+/// The narrowest range of the iterator at `depth`, from an origin over the parameters and perhaps one `outer` iterator.
+fn axis(
+    domain: &Conj,
+    depth: usize,
+    outer: Option<usize>,
+    solver: &Solver,
+) -> Result<Option<Axis>, GaveUp> {
+    let iterator = vars::iterator(depth);
+    let others = domain
+        .vars()
+        .into_iter()
+        .filter(|&var| vars::depth_of(var).is_some_and(|own| own != depth && Some(own) != outer))
+        .collect_vec();
+    let mut best: Option<Axis> = None;
+    for side in solver.shadow(domain, &others)?.constraints().iter().flat_map(Constraint::sides) {
+        let factor = side.coefficient(iterator);
+        if factor > 0 && !side.involves_in_floor(iterator) {
+            let origin = (-side.replace(iterator, &0.into())).ceil_div(factor);
+            if let Extremum::At(reach) =
+                solver.maximize(domain, &(Aff::from(iterator) - &origin))?
+                && best.as_ref().is_none_or(|known| reach + 1 < known.extent)
+            {
+                best = Some(Axis { depth, origin, extent: reach + 1 });
+            }
+        }
+    }
+    Ok(best)
+}

@@ -1,0 +1,74 @@
+//! Turns innermost loops into explicit vector code, and the marked loops of a register tile into straight lines.
+
+mod register_tile;
+mod stream;
+mod tile_shape;
+mod widen;
+
+use lxopt_ir::{Block, Function, Stmt, attr};
+use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::{Model, Scope, rewrite_loops};
+use lxopt_sets::Solver;
+
+/// `--vectorize`.
+pub const VECTORIZE: PassInfo = PassInfo {
+    name: "vectorize",
+    summary: "Write innermost loops and register tiles with vectors of the target's width",
+    description: "Each innermost loop that carries no dependence runs in vector lanes, unless gathering its operands \
+        would cost more than that saves. Tests become masks. Where `--tile` has marked the short loops of a register \
+        tile with `#[jam]` and `#[vector]`, they are unrolled, and the cells that the loops around them keep updating \
+        stay in registers. Partial tiles are masked. Marks are checked against the dependences, never trusted. No sum \
+        is reordered. A plan that is still pending is first turned into loops.",
+    options: &[],
+    run,
+};
+
+/// The steps that the solver may spend on one innermost nest.
+const BUDGET: u64 = 5_000_000;
+
+/// What every part of the pass needs at one loop.
+struct Site<'a> {
+    function: &'a mut Function,
+    scope: &'a Scope,
+    context: &'a Context,
+    solver: Solver,
+}
+
+fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
+    let generated =
+        (lxopt_hnf_codegen::HNF_CODEGEN.run)(function, options, context)? == Outcome::Changed;
+    if generated {
+        context.changed(function);
+    }
+    let changed = rewrite_loops(function, &mut |function, scope, stmt| {
+        Site { function, scope, context, solver: Solver::new(BUDGET) }.rewrite(stmt)
+    });
+    let mut had_marks = false;
+    lxopt_ir::walk_mut(&mut function.body, &mut |stmt| had_marks |= remove_marks(stmt));
+    Ok(Outcome::changed_if(generated || changed || had_marks))
+}
+
+impl Site<'_> {
+    fn rewrite(&mut self, stmt: &Stmt) -> Option<Block> {
+        let is_innermost =
+            !stmt.as_loop()?.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
+        let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
+            None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.checked_stream(stmt),
+            tile => Ok(tile),
+        });
+        rewritten
+            .inspect_err(|reason| {
+                self.context.remark(stmt.span, format!("not vectorized: {reason}"))
+            })
+            .ok()
+            .flatten()
+    }
+
+    fn model(&self, stmt: &Stmt) -> Model {
+        Model::new(self.function, self.scope, std::slice::from_ref(stmt))
+    }
+}
+
+fn remove_marks(stmt: &mut Stmt) -> bool {
+    stmt.attrs.remove(attr::VECTOR).is_some() | stmt.attrs.remove(attr::JAM).is_some()
+}

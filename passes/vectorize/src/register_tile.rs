@@ -1,0 +1,329 @@
+//! Unrolls a register tile, with its resident cells in locals across the loops around it.
+//!
+//! A run-time test picks one of three forms: the full tile; all its rows with masked lanes; or one row at a time.
+
+use itertools::Itertools;
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Span, Stmt, StmtKind, VarId, attr};
+use lxopt_poly::{Dependence, Model, vars};
+use lxopt_sets::{Conj, GaveUp};
+
+use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
+use crate::widen::{obstacle, tidy};
+use crate::{Site, remove_marks};
+
+/// One copy of the body: a row, and a vector of lanes in it.
+#[derive(Clone)]
+struct Slot {
+    row: Option<Expr>,
+    first_lane: Option<Expr>,
+    mask: Option<Expr>,
+}
+
+/// What has been found out about a tile nest.
+struct Tile<'a> {
+    nest: TileNest<'a>,
+    model: Model,
+    windows: Vec<Window>,
+    lanes: usize,
+    span: Span,
+}
+
+impl Site<'_> {
+    /// The register tile that starts at `root`, if one does.
+    pub(crate) fn register_tile(&mut self, root: &Stmt) -> Result<Option<Block>, GaveUp> {
+        let Some(mut nest) = TileNest::at(root) else { return Ok(None) };
+        let mut model = self.model(root);
+        let Some(domain) = iterations(&nest, &mut model, self.function) else { return Ok(None) };
+        let lanes = if nest.vector().is_some() { self.lanes(nest.body()) } else { 1 };
+        let mut windows = Vec::new();
+        for (number, point) in nest.points.iter().enumerate() {
+            let most = point.attrs.int(attr::JAM).unwrap_or(1).min(64)
+                * if point.attrs.has(attr::VECTOR) { lanes as i64 } else { 1 };
+            let Some(own) =
+                window(&domain, &model.context, nest.around.len() + number, most, &self.solver)?
+            else {
+                return Ok(None);
+            };
+            windows.push(own);
+        }
+        let dependences = model.dependences(&self.solver)?;
+        if let Some(vector) = nest.vector() {
+            let depth = nest.around.len() + nest.points.len() - 1;
+            if lanes == 1
+                || obstacle(nest.body(), loop_of(vector).var).is_some()
+                || dependences.iter().any(|own| own.carrier == Some(depth))
+            {
+                return Ok(None);
+            }
+        }
+        let depth = nest.around.len() + nest.points.len();
+        let mut resident = Vec::new();
+        for place in nest.resident.drain(..) {
+            resident
+                .extend(self.is_alone(&place, &model, nest.around.len()..depth)?.then_some(place));
+        }
+        nest.resident = resident;
+        let tile = Tile { nest, model, windows, lanes, span: root.span };
+        self.versions(&tile, &domain, &dependences, root)
+    }
+
+    /// Whether each point of the tile has `place` to itself, under that one spelling and in every iteration.
+    fn is_alone(
+        &self,
+        place: &Access,
+        model: &Model,
+        points: std::ops::Range<usize>,
+    ) -> Result<bool, GaveUp> {
+        let all = model
+            .statements
+            .iter_enumerated()
+            .flat_map(|(id, statement)| statement.references.iter().map(move |own| (id, own)));
+        let same_array = all.filter(|(_, own)| own.place.var == place.var).collect_vec();
+        let is_certain = |(id, own): &&(lxopt_poly::StmtId, &lxopt_poly::Reference)| {
+            own.place == *place
+                && own.writes
+                && own.is_exact
+                && !model.statements[*id].is_compound()
+        };
+        let Some(&write) = same_array.iter().find(is_certain) else { return Ok(false) };
+        for &other in &same_array {
+            for pairs in model.conflicts(write, other) {
+                let same_point = points.clone().map(|depth| {
+                    lxopt_sets::Constraint::equal(vars::iterator(depth), vars::sink_iterator(depth))
+                });
+                let tests = if other.1.place == *place {
+                    same_point.collect_vec()
+                } else {
+                    vec![lxopt_sets::Constraint::lt(0, 0)]
+                };
+                for test in &tests {
+                    if !self.solver.implies(&pairs, test)? {
+                        return Ok(false);
+                    }
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn versions(
+        &mut self,
+        tile: &Tile,
+        domain: &Conj,
+        dependences: &[Dependence],
+        root: &Stmt,
+    ) -> Result<Option<Block>, GaveUp> {
+        let (nest, model) = (&tile.nest, &tile.model);
+        let mentions = |stmt: &Stmt, loops: &[&Stmt]| {
+            stmt.kind
+                .exprs()
+                .iter()
+                .any(|bound| loops.iter().any(|outer| bound.mentions(loop_of(outer).var)))
+        };
+        let is_box = !nest.around.iter().any(|outer| mentions(outer, &nest.around));
+        let keeps_cells = !nest.resident.is_empty() && is_box;
+        let is_steady =
+            keeps_cells && !nest.points.iter().any(|point| mentions(point, &nest.around));
+        let Some(full) = fullness(domain, nest.around.len(), &tile.windows).filter(|_| is_box)
+        else {
+            return Ok(None);
+        };
+        let full = self.solver.gist(&full, &model.context)?;
+        let lanes_fill = tile.windows.last().is_some_and(|own| own.width % tile.lanes as i64 == 0);
+        let mut arms = Vec::new();
+        if !full.plain_is_empty() && lanes_fill {
+            arms.push((full.clone(), self.unrolled(tile, self.rows_of(tile), false)));
+        }
+        if is_steady && nest.vector().is_some() && !(lanes_fill && full.constraints().is_empty()) {
+            let rows = nest.rows().into_iter().collect_vec();
+            let without_lanes: Conj = domain
+                .constraints()
+                .iter()
+                .filter(|own| !own.involves(vars::iterator(nest.around.len() + rows.len())))
+                .cloned()
+                .collect();
+            if let Some(all_rows) = fullness(&without_lanes, nest.around.len(), &tile.windows)
+                .filter(|_| !mentions(nest.points[rows.len()], &rows))
+            {
+                let all_rows = self.solver.gist(&all_rows, &model.context)?;
+                if !all_rows.plain_is_empty() && (all_rows != full || !lanes_fill) {
+                    arms.push((all_rows, self.unrolled(tile, self.rows_of(tile), true)));
+                }
+            }
+        }
+        let rest = match nest.rows() {
+            _ if arms.last().is_some_and(|arm| arm.0.constraints().is_empty()) => Vec::new(),
+            Some(rows) if is_steady && self.are_rows_apart(dependences, nest.around.len())? => {
+                let row = self.unrolled(tile, vec![Some(loop_of(rows).var.into())], true);
+                vec![with_body(rows, row)]
+            }
+            _ if arms.is_empty() => return Ok(None),
+            _ => self.rolled(nest, root),
+        };
+        let test = |conj: &Conj| {
+            model.symbols.test(conj, &|_| unreachable!("a tile's test has only parameters"))
+        };
+        let choice = arms.into_iter().rfold(rest, |rest, (when, arm)| {
+            if when.constraints().is_empty() {
+                arm
+            } else {
+                vec![Stmt::branch(test(&when), arm, rest, tile.span)]
+            }
+        });
+        // Resident cells may be touched only if the loops around them run at all.
+        let runs = nest
+            .around
+            .iter()
+            .filter(|_| keeps_cells)
+            .filter_map(|outer| self.runs(loop_of(outer)))
+            .collect_vec();
+        Ok(Some(
+            Expr::chain(BinaryOp::And, runs).into_iter().fold(choice, |choice, runs| {
+                vec![Stmt::branch(runs, choice, Vec::new(), tile.span)]
+            }),
+        ))
+    }
+
+    fn are_rows_apart(&self, dependences: &[Dependence], depth: usize) -> Result<bool, GaveUp> {
+        let same_row =
+            lxopt_sets::Constraint::equal(vars::iterator(depth), vars::sink_iterator(depth));
+        dependences
+            .iter()
+            .try_fold(true, |all, own| Ok(all && self.solver.implies(&own.relation, &same_row)?))
+    }
+
+    /// The test that a loop has an iteration; `None` if it always has.
+    fn runs(&self, counted: &Loop) -> Option<Expr> {
+        let (low, past) = ascending(counted);
+        (tidy(past.clone() - low.clone(), self.function).as_int() < Some(1))
+            .then(|| Expr::binary(BinaryOp::Lt, low, past))
+    }
+
+    fn base(&self, tile: &Tile, point: usize, offset: i64) -> Expr {
+        tile.model.symbols.expr(&(&tile.windows[point].base + offset), &|_| {
+            unreachable!("a window has only parameters")
+        })
+    }
+
+    /// The value of each row, in the order in which they run.
+    fn rows_of(&self, tile: &Tile) -> Vec<Option<Expr>> {
+        let Some(rows) = tile.nest.rows() else { return vec![None] };
+        let mut values =
+            (0..tile.windows[0].width).map(|row| Some(self.base(tile, 0, row))).collect_vec();
+        if loop_of(rows).descends() {
+            values.reverse();
+        }
+        values
+    }
+
+    /// The nest as it was, with its lanes as a plain stream.
+    fn rolled(&mut self, nest: &TileNest, root: &Stmt) -> Block {
+        let mut plain = root.clone();
+        plain.walk_mut(&mut |stmt| drop(remove_marks(stmt)));
+        let Some(vector) = nest.vector().filter(|own| self.refusal(loop_of(own)).is_none()) else {
+            return vec![plain];
+        };
+        let outer = nest.around.iter().copied().chain(nest.rows());
+        outer
+            .rfold(self.stream(vector, loop_of(vector)), |body, outer| vec![with_body(outer, body)])
+    }
+
+    /// The loops around the tile, with these rows of it written out.
+    fn unrolled(&mut self, tile: &Tile, rows: Vec<Option<Expr>>, is_masked: bool) -> Block {
+        let mut block = Vec::new();
+        let vectors = self.vectors_of(tile, is_masked, &mut block);
+        let slots = rows
+            .into_iter()
+            .cartesian_product(vectors)
+            .map(|(row, (first_lane, mask))| Slot { row, first_lane, mask });
+        let (mut body, mut stores) = (Vec::new(), Vec::new());
+        for slot in slots {
+            let [load, step, store] = self.slot(tile, &slot);
+            block.extend(load);
+            body.extend(step);
+            stores.extend(store);
+        }
+        block.extend(
+            tile.nest.around.iter().rfold(body, |body, outer| vec![with_body(outer, body)]),
+        );
+        block.extend(stores);
+        // With no lane at all, not even what the lanes share may be read.
+        let runs =
+            tile.nest.vector().filter(|_| is_masked).and_then(|vector| self.runs(loop_of(vector)));
+        runs.into_iter()
+            .fold(block, |block, runs| vec![Stmt::branch(runs, block, Vec::new(), tile.span)])
+    }
+
+    /// The first lane and the mask of each vector in a row.
+    fn vectors_of(
+        &mut self,
+        tile: &Tile,
+        is_masked: bool,
+        block: &mut Block,
+    ) -> Vec<(Option<Expr>, Option<Expr>)> {
+        let Some(vector) = tile.nest.vector() else { return vec![(None, None)] };
+        let (point, (low, past)) = (tile.windows.len() - 1, ascending(loop_of(vector)));
+        let starts_at_base =
+            tidy(low.clone() - self.base(tile, point, 0), self.function) == Expr::index(0);
+        let each = (0..tile.windows[point].width).step_by(tile.lanes).map(|offset| {
+            let first = self.base(tile, point, offset);
+            let (from, to) = (
+                (!starts_at_base).then(|| low.clone() - first.clone()),
+                past.clone() - first.clone(),
+            );
+            let mask = is_masked
+                .then(|| self.lanes_within(from, Some(to), tile.lanes, vector, block))
+                .flatten();
+            (Some(first), mask)
+        });
+        each.collect()
+    }
+
+    /// One slot's loads of its resident cells, its copy of the body, and its stores.
+    fn slot(&mut self, tile: &Tile, slot: &Slot) -> [Block; 3] {
+        let mut parts = [Vec::new(), tile.nest.body().to_vec(), Vec::new()];
+        for place in &tile.nest.resident {
+            let cell = self.function.new_local(
+                self.function.name_of(place.var).to_lowercase(),
+                self.function.type_of_place(place),
+                None,
+            );
+            parts[0].push(Stmt::define(cell, self.function.read(place), tile.span));
+            parts[1].iter_mut().for_each(|stmt| keep_in(stmt, place, cell));
+            parts[2].push(Stmt::assign(place.clone(), cell.into(), tile.span));
+        }
+        if let Some((rows, row)) = tile.nest.rows().zip(slot.row.as_ref()) {
+            parts.iter_mut().flatten().for_each(|stmt| {
+                stmt.substitute(&|var| (var == loop_of(rows).var).then(|| row.clone()))
+            });
+        }
+        let Some((vector, first)) = tile.nest.vector().zip(slot.first_lane.clone()) else {
+            return parts;
+        };
+        let counted = Loop { body: parts[1].clone(), ..loop_of(vector).clone() };
+        let mut widener = self.widened(&counted, first, tile.lanes, slot.mask.clone());
+        parts.map(|part| widener.block(&part, None))
+    }
+}
+
+fn with_body(outer: &Stmt, body: Block) -> Stmt {
+    let mut stmt =
+        Stmt { kind: StmtKind::For(Loop { body, ..loop_of(outer).clone() }), ..outer.clone() };
+    remove_marks(&mut stmt);
+    stmt
+}
+
+/// Makes `stmt` use the local `cell` for `place`.
+fn keep_in(stmt: &mut Stmt, place: &Access, cell: VarId) {
+    stmt.rewrite_exprs(&mut |expr| {
+        if matches!(expr, Expr::Load(own) if own == place) || *expr == Expr::Var(place.var) {
+            *expr = cell.into();
+        }
+    });
+    stmt.walk_mut(&mut |inner| match &mut inner.kind {
+        StmtKind::Assign(assign) if assign.target == *place => {
+            assign.target = Access::new(cell, Vec::new())
+        }
+        _ => {}
+    });
+}

@@ -1,0 +1,269 @@
+//! A loop of any length as a loop over vectors and a remainder.
+
+use std::collections::HashMap;
+
+use lxopt_ir::{Access, Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, attr};
+use lxopt_nest::Work;
+use lxopt_sets::GaveUp;
+
+use crate::Site;
+use crate::tile_shape::ascending;
+use crate::widen::{Walk, Widener, obstacle, tidy, unconditional_loads};
+
+/// Targets with vectors this wide have masks that cost nothing.
+const MASKED_VECTOR_BYTES: usize = 64;
+
+impl Site<'_> {
+    /// The loop in vectors, if that is legal and pays; otherwise a remark.
+    pub(crate) fn checked_stream(&mut self, stmt: &Stmt) -> Result<Option<Block>, GaveUp> {
+        let Some(counted) = stmt.as_loop() else { return Ok(None) };
+        if counted.body.iter().any(|inner| {
+            inner.any(&|own| {
+                own.target().is_some_and(|target| self.function.type_of_place(target).is_vector())
+            })
+        }) {
+            return Ok(None);
+        }
+        let refusal = match self.refusal(counted) {
+            Some(reason) => Some(reason.to_string()),
+            None => self.carried_dependence(stmt)?,
+        };
+        let name = self.function.name_of(counted.var);
+        if let Some(reason) = refusal {
+            self.context.remark(stmt.span, format!("'{name}' is not vectorized: {reason}"));
+            return Ok(None);
+        }
+        self.context.remark(
+            stmt.span,
+            format!("'{name}' runs in {} vector lanes", self.lanes(&counted.body)),
+        );
+        Ok(Some(self.stream(stmt, counted)))
+    }
+
+    pub(crate) fn lanes(&self, body: &[Stmt]) -> usize {
+        Work::of(body, self.function).lanes(self.context.settings.target.vector_bytes)
+    }
+
+    /// Why vectors cannot or should not run a loop whose iterations are independent.
+    pub(crate) fn refusal(&self, counted: &Loop) -> Option<&'static str> {
+        let lanes = self.lanes(&counted.body) as f64;
+        let (mut scalar, mut vector) =
+            [Work::of(&counted.body, self.function).operations; 2].into();
+        for (place, writes) in places(&counted.body) {
+            let is_local = |var| {
+                counted.body.iter().any(|stmt| stmt.any(&|own| matches!(&own.kind, lxopt_ir::StmtKind::Decl(decl) if decl.var == var)))
+            };
+            let (one, wide) = match Walk::of(place, counted.var, self.scope, &is_local) {
+                Walk::Still => (0.0, 0.0),
+                Walk::Forward => (1.0, 1.0),
+                Walk::Backward => (1.0, 2.0),
+                Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
+            };
+            (scalar, vector) = (scalar + one, vector + wide);
+        }
+        match () {
+            _ if lanes == 1.0 => Some("it has a call, a while loop or an integer division"),
+            _ if !matches!(counted.step.as_int(), Some(1 | -1)) => Some("its step is not 1"),
+            _ if vector > 0.8 * lanes * scalar => {
+                Some("gathering its operands would cost more than that saves")
+            }
+            _ => obstacle(&counted.body, counted.var),
+        }
+    }
+
+    fn carried_dependence(&self, stmt: &Stmt) -> Result<Option<String>, GaveUp> {
+        // Bounds that are not affine would hide the loop from the model, and only make dependences fewer.
+        let mut model = self.model(stmt);
+        if let (true, Some(counted)) = (model.loops.is_empty(), stmt.as_loop()) {
+            let range = Range::exclusive((-(1 << 39)).into(), (1 << 39).into());
+            model = self.model(
+                &Stmt::for_loop(counted.var, range, 1, counted.body.clone(), stmt.span)
+                    .with_attrs(stmt.attrs.clone()),
+            );
+        }
+        if model.loops.is_empty() {
+            return Ok(Some("its body cannot be modelled".into()));
+        }
+        let dependences = model.dependences(&self.solver)?;
+        let carried = dependences.iter().find(|own| own.carrier == Some(0));
+        Ok(carried.map(|own| {
+            format!("it carries the {}", model.describe(own, self.function, &self.solver))
+        }))
+    }
+
+    /// A loop whose iterations are independent, in vectors.
+    pub(crate) fn stream(&mut self, stmt: &Stmt, counted: &Loop) -> Block {
+        let (span, lanes) = (stmt.span, self.lanes(&counted.body) as i64);
+        let (start, end) = ascending(counted);
+        let mut block = Vec::new();
+        let [start, end] = [("start", start), ("end", end)]
+            .map(|(name, bound)| self.named(name, bound, stmt, &mut block));
+        let mut attrs = stmt.attrs.clone();
+        attrs.retain(|own| own.name != attr::VECTOR && own.name != attr::JAM);
+        let body = self
+            .widened(counted, counted.var.into(), lanes as usize, None)
+            .block(&counted.body, None);
+        let whole = Range::inclusive(start.clone(), end.clone() - lanes);
+        block.push(Stmt {
+            label: stmt.label.clone(),
+            ..Stmt::for_loop(counted.var, whole, lanes, body, span).with_attrs(attrs)
+        });
+        let left = tidy(
+            Expr::binary(BinaryOp::Mod, end.clone() - start.clone(), lanes.into()),
+            self.function,
+        );
+        if left != Expr::index(0) {
+            block.extend(self.remainder(counted, start, end, left, stmt));
+        }
+        block
+    }
+
+    /// The last `left` iterations, which are fewer than a vector holds. A loop that does not run has none.
+    fn remainder(
+        &mut self,
+        counted: &Loop,
+        start: Expr,
+        end: Expr,
+        left: Expr,
+        stmt: &Stmt,
+    ) -> Block {
+        let (span, lanes) = (stmt.span, self.lanes(&counted.body));
+        let mut block = Vec::new();
+        let rest = self.named(
+            "rest",
+            Expr::binary(BinaryOp::Max, start.clone(), tidy(end.clone() - left, self.function)),
+            stmt,
+            &mut block,
+        );
+        let any_left = Expr::binary(BinaryOp::Lt, rest.clone(), end.clone());
+        if self.context.settings.target.vector_bytes >= MASKED_VECTOR_BYTES {
+            let mut masked = Vec::new();
+            let mask = self.lanes_within(None, Some(end - rest.clone()), lanes, stmt, &mut masked);
+            masked.extend(self.widened(counted, rest, lanes, mask).block(&counted.body, None));
+            block.push(Stmt::branch(any_left, masked, Vec::new(), span));
+            return block;
+        }
+        // The bound tells a C compiler that there is nothing here to vectorize.
+        let bound = Expr::binary(BinaryOp::Min, end.clone(), rest.clone() + (lanes as i64 - 1));
+        let scalar = Stmt::for_loop(
+            counted.var,
+            Range::exclusive(rest, bound),
+            1,
+            counted.body.clone(),
+            span,
+        )
+        .with_attrs(Attrs::flag(attr::KEEP));
+        if !is_repeatable(&counted.body) {
+            block.push(scalar);
+            return block;
+        }
+        let last_vector = self
+            .widened(counted, end.clone() - lanes as i64, lanes, None)
+            .block(&counted.body, None);
+        let is_long = Expr::binary(BinaryOp::Le, start + lanes as i64, end);
+        block.push(Stmt::branch(
+            any_left,
+            vec![Stmt::branch(is_long, last_vector, vec![scalar], span)],
+            Vec::new(),
+            span,
+        ));
+        block
+    }
+
+    pub(crate) fn widened(
+        &mut self,
+        counted: &Loop,
+        first: Expr,
+        lanes: usize,
+        edge: Option<Expr>,
+    ) -> Widener<'_> {
+        let always_read = unconditional_loads(&counted.body);
+        Widener {
+            function: self.function,
+            scope: self.scope,
+            iterator: counted.var,
+            first,
+            lanes,
+            vectors: HashMap::new(),
+            edge,
+            always_read,
+        }
+    }
+
+    /// Defines the mask of the lanes from `from` and before `to`, which are small numbers; `None` if neither is given.
+    pub(crate) fn lanes_within(
+        &mut self,
+        from: Option<Expr>,
+        to: Option<Expr>,
+        lanes: usize,
+        stmt: &Stmt,
+        block: &mut Block,
+    ) -> Option<Expr> {
+        let scalar = if lanes * 8 > self.context.settings.target.vector_bytes {
+            Scalar::I32
+        } else {
+            Scalar::I64
+        };
+        let numbers = Expr::Vector((0..lanes).map(|lane| Expr::Int(lane as i64, scalar)).collect());
+        let sides = [(BinaryOp::Ge, from), (BinaryOp::Lt, to)].into_iter();
+        let tests = sides.filter_map(|(op, bound)| {
+            Some(Expr::binary(
+                op,
+                numbers.clone(),
+                tidy(bound?, self.function).cast(scalar).splat(lanes),
+            ))
+        });
+        let test = Expr::chain(BinaryOp::And, tests)?;
+        let mask = self.function.new_local("mask", Scalar::Bool.times(lanes), None);
+        block.push(Stmt::define(mask, test, stmt.span));
+        Some(mask.into())
+    }
+
+    /// `value` itself if it is cheap and cannot change, and otherwise a new constant that holds it.
+    pub(crate) fn named(
+        &mut self,
+        name: &str,
+        value: Expr,
+        stmt: &Stmt,
+        block: &mut Block,
+    ) -> Expr {
+        if value.depth() <= 2
+            && !matches!(value, Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..))
+            && self.scope.is_stable(&value)
+        {
+            return value;
+        }
+        let var = self.function.new_local(name, Scalar::Index, None);
+        block.push(Stmt::define(var, value, stmt.span));
+        var.into()
+    }
+}
+
+/// Each array element that `body` names, and whether it is written there.
+pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
+    let mut found = Vec::new();
+    for stmt in body {
+        stmt.walk_exprs(&mut |expr| {
+            if let Expr::Load(place) = expr {
+                found.push((place, false));
+            }
+        });
+        stmt.walk(&mut |inner| {
+            found.extend(
+                inner
+                    .target()
+                    .filter(|target| !target.subscripts.is_empty())
+                    .map(|target| (target, true)),
+            )
+        });
+    }
+    found
+}
+
+/// Whether running an iteration twice is the same as running it once: it reads no array that it writes.
+fn is_repeatable(body: &[Stmt]) -> bool {
+    let places = places(body);
+    !places.iter().any(|(written, writes)| {
+        *writes && places.iter().any(|(read, writes)| !writes && read.var == written.var)
+    })
+}

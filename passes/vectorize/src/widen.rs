@@ -1,0 +1,392 @@
+//! Rewrites a loop body so that it runs several consecutive iterations at once, one in each lane.
+//!
+//! The caller has shown that those iterations are independent. What does not depend on the iterator stays scalar.
+
+use std::collections::HashMap;
+
+use lxopt_ir::{
+    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind,
+    UnaryOp, VarId,
+};
+use lxopt_poly::{Scope, Symbols, Translator};
+
+pub(crate) struct Widener<'a> {
+    pub function: &'a mut Function,
+    pub scope: &'a Scope,
+    /// The iterator that the lanes run along.
+    pub iterator: VarId,
+    /// Its value in lane 0.
+    pub first: Expr,
+    pub lanes: usize,
+    /// Each scalar that has a value for each lane, with the vector that holds those.
+    pub vectors: HashMap<VarId, VarId>,
+    /// The lanes that are iterations of the loop, if not all are. At least one lane of the whole tile is.
+    pub edge: Option<Expr>,
+    /// What every iteration reads anyway, and so may be read under any test.
+    pub always_read: Vec<Access>,
+}
+
+/// How a place moves from one lane to the next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Walk {
+    Still,
+    Forward,
+    Backward,
+    Scattered,
+}
+
+impl Walk {
+    /// How `place` moves with `iterator`, given which other scalars differ between lanes.
+    pub fn of(
+        place: &Access,
+        iterator: VarId,
+        scope: &Scope,
+        differs: &dyn Fn(VarId) -> bool,
+    ) -> Self {
+        let strides: Vec<_> =
+            place.subscripts.iter().map(|subscript| stride(subscript, iterator, differs)).collect();
+        let is_dense = scope.shapes.get(&place.var).is_none_or(lxopt_ir::Shape::has_unit_stride);
+        match &strides[strides.iter().take_while(|own| **own == Some(0)).count()..] {
+            [] => Self::Still,
+            [Some(1)] if is_dense => Self::Forward,
+            [Some(-1)] if is_dense => Self::Backward,
+            _ => Self::Scattered,
+        }
+    }
+}
+
+fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Option<i64> {
+    let of = |operand| stride(operand, iterator, differs);
+    match expr {
+        Expr::Var(var) if *var == iterator => Some(1),
+        Expr::Unary(UnaryOp::Neg, operand) => of(operand)?.checked_neg(),
+        Expr::Binary(BinaryOp::Add, left, right) => of(left)?.checked_add(of(right)?),
+        Expr::Binary(BinaryOp::Sub, left, right) => of(left)?.checked_sub(of(right)?),
+        _ => (!expr
+            .any(&|node| matches!(node, Expr::Var(var) if *var == iterator || differs(*var))))
+        .then_some(0),
+    }
+}
+
+/// An `index` expression with its like terms gathered.
+pub(crate) fn tidy(expr: Expr, function: &Function) -> Expr {
+    let mut symbols = Symbols::default();
+    let aff = Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false }
+        .aff(&expr);
+    aff.map_or(expr, |aff| symbols.expr(&aff, &|_| unreachable!("there are only parameters")))
+}
+
+/// The loads that `body` makes under no test.
+pub(crate) fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
+    fn collect(expr: &Expr, found: &mut Vec<Access>) {
+        match expr {
+            Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
+                return collect(test, found);
+            }
+            Expr::Load(place) => found.push(place.clone()),
+            _ => {}
+        }
+        expr.operands().into_iter().for_each(|operand| collect(operand, found));
+    }
+    let mut found = Vec::new();
+    body.iter().flat_map(|stmt| stmt.kind.exprs()).for_each(|expr| collect(expr, &mut found));
+    found
+}
+
+/// Why a body cannot be widened, if it cannot.
+pub(crate) fn obstacle(body: &[Stmt], iterator: VarId) -> Option<&'static str> {
+    let mut declared = vec![iterator];
+    let mut found = None;
+    lxopt_ir::walk(body, &mut |stmt| match &stmt.kind {
+        StmtKind::Decl(decl) => declared.push(decl.var),
+        StmtKind::For(_)
+            if stmt.kind.exprs().iter().any(|bound| {
+                bound.has_load() || declared.iter().any(|&var| bound.mentions(var))
+            }) =>
+        {
+            found = Some("the bounds of a loop inside it differ between iterations");
+        }
+        StmtKind::If(_) if stmt.any(&|inner| inner.as_loop().is_some()) => {
+            found = Some("it has a loop under a test")
+        }
+        _ => {}
+    });
+    found
+}
+
+impl Widener<'_> {
+    /// `block` for the lanes that `taken` selects.
+    pub fn block(&mut self, block: &[Stmt], taken: Option<&Expr>) -> Block {
+        let mut wide = Vec::new();
+        block.iter().for_each(|stmt| self.stmt(stmt, taken, &mut wide));
+        wide
+    }
+
+    /// `expr` as a vector.
+    pub fn vector(&mut self, expr: &Expr, taken: Option<&Expr>) -> Expr {
+        if !self.differs(expr) {
+            return self.uniform(expr, taken).splat(self.lanes);
+        }
+        match expr {
+            Expr::Var(var) if *var == self.iterator => {
+                self.first.clone().splat(self.lanes) + self.lane_numbers(Scalar::Index)
+            }
+            Expr::Var(var) => self.vectors[var].into(),
+            Expr::Load(place) => {
+                self.load(place, taken.filter(|_| !self.always_read.contains(place)))
+            }
+            Expr::Select(test, a, b) => {
+                let test = self.vector(test, taken);
+                let [a, b] = [(a, test.clone()), (b, not(&test))]
+                    .map(|(arm, when)| self.vector(arm, both(taken, Some(&when)).as_ref()));
+                Expr::select(test, a, b)
+            }
+            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                let left = self.vector(left, taken);
+                let when = if *op == BinaryOp::And { left.clone() } else { not(&left) };
+                Expr::binary(*op, left, self.vector(right, both(taken, Some(&when)).as_ref()))
+            }
+            _ => {
+                let mut wide = expr.clone();
+                let at_risk = self.risky_operand(expr);
+                for (position, operand) in wide.operands_mut().into_iter().enumerate() {
+                    *operand = self.vector(operand, taken);
+                    if let Some(mask) =
+                        both(self.edge.as_ref(), taken).filter(|_| at_risk == Some(position))
+                    {
+                        *operand = Expr::select(
+                            mask,
+                            operand.clone(),
+                            Expr::zero(self.function.type_of(operand)),
+                        );
+                    }
+                }
+                wide
+            }
+        }
+    }
+
+    /// Statements that store a vector into the lanes' places.
+    pub fn store(
+        &mut self,
+        place: &Access,
+        value: Expr,
+        taken: Option<&Expr>,
+        like: &Stmt,
+    ) -> Block {
+        let mask = both(self.edge.as_ref(), taken);
+        let assign = |target, value, compound| Stmt {
+            kind: StmtKind::Assign(Assign { target, value, compound }),
+            ..like.clone()
+        };
+        match self.walk(place) {
+            walk @ (Walk::Forward | Walk::Backward) => vec![assign(
+                self.contiguous(place, walk, mask),
+                self.in_memory_order(value, walk),
+                true,
+            )],
+            _ => {
+                let values = self.function.new_local("lanes", self.function.type_of(&value), None);
+                let each = (0..self.lanes).map(|lane| {
+                    let store = assign(
+                        self.place_in_lane(place, lane),
+                        Expr::Lane(Box::new(values.into()), lane),
+                        false,
+                    );
+                    mask.iter().fold(store, |store, mask| {
+                        Stmt::branch(
+                            Expr::Lane(Box::new(mask.clone()), lane),
+                            vec![store],
+                            Vec::new(),
+                            like.span,
+                        )
+                    })
+                });
+                [Stmt::define(values, value, like.span)].into_iter().chain(each).collect()
+            }
+        }
+    }
+
+    /// The vector `0, 1, 2, …`.
+    pub fn lane_numbers(&self, scalar: Scalar) -> Expr {
+        Expr::Vector((0..self.lanes).map(|lane| Expr::Int(lane as i64, scalar)).collect())
+    }
+
+    fn stmt(&mut self, stmt: &Stmt, taken: Option<&Expr>, wide: &mut Block) {
+        let kind = match &stmt.kind {
+            StmtKind::Decl(decl) => {
+                let init = decl.init.as_ref().map(|init| self.vector(init, taken));
+                let old = self.function.vars[decl.var].clone();
+                let var = self.function.new_local(old.name, old.ty.scalar.times(self.lanes), None);
+                self.vectors.insert(decl.var, var);
+                StmtKind::Decl(Decl { var, shape: None, init })
+            }
+            StmtKind::Assign(assign) => {
+                let value = self.vector(&assign.value, taken);
+                let Some(&var) = self.vectors.get(&assign.target.var) else {
+                    return wide.extend(self.store(&assign.target, value, taken, stmt));
+                };
+                let value = taken
+                    .iter()
+                    .fold(value, |value, &taken| Expr::select(taken.clone(), value, var.into()));
+                StmtKind::Assign(Assign {
+                    target: Access::new(var, Vec::new()),
+                    value,
+                    compound: assign.compound,
+                })
+            }
+            StmtKind::If(branch) => match as_select(branch) {
+                Some(assign) => {
+                    return self.stmt(
+                        &Stmt { kind: StmtKind::Assign(assign), ..stmt.clone() },
+                        taken,
+                        wide,
+                    );
+                }
+                None if self.differs(&branch.test) => {
+                    return self.masked_branch(branch, stmt, taken, wide);
+                }
+                None => StmtKind::If(If {
+                    test: self.uniform(&branch.test, taken),
+                    then: self.block(&branch.then, taken),
+                    otherwise: self.block(&branch.otherwise, taken),
+                }),
+            },
+            StmtKind::For(counted) => {
+                StmtKind::For(Loop { body: self.block(&counted.body, taken), ..counted.clone() })
+            }
+            StmtKind::Block(body) => StmtKind::Block(self.block(body, taken)),
+            _ => return,
+        };
+        let mut stmt = Stmt { kind, ..stmt.clone() };
+        stmt.attrs.retain(|own| own.name == lxopt_ir::attr::UNINIT);
+        wide.push(stmt);
+    }
+
+    fn masked_branch(&mut self, branch: &If, stmt: &Stmt, taken: Option<&Expr>, wide: &mut Block) {
+        let outcome = self.function.new_local("taken", Scalar::Bool.times(self.lanes), None);
+        wide.push(Stmt::define(outcome, self.vector(&branch.test, taken), stmt.span));
+        for (arm, when) in
+            [(&branch.then, outcome.into()), (&branch.otherwise, not(&outcome.into()))]
+        {
+            wide.extend(self.block(arm, both(taken, Some(&when)).as_ref()));
+        }
+    }
+
+    fn differs(&self, expr: &Expr) -> bool {
+        expr.any(&|node| matches!(node, Expr::Var(var) if *var == self.iterator || self.vectors.contains_key(var)))
+    }
+
+    /// A scalar that all lanes share. If evaluating it could fault, that waits until some lane needs it.
+    fn uniform(&self, expr: &Expr, taken: Option<&Expr>) -> Expr {
+        let may_fault = expr.any(&|node| {
+            matches!(node, Expr::Load(place) if !self.always_read.contains(place))
+                || self.risky_operand(node).is_some()
+        });
+        let Some(mask) =
+            taken.filter(|_| may_fault).and_then(|taken| both(self.edge.as_ref(), Some(taken)))
+        else {
+            return expr.clone();
+        };
+        let any_lane = Expr::chain(
+            BinaryOp::Or,
+            (0..self.lanes).map(|lane| Expr::Lane(Box::new(mask.clone()), lane)),
+        );
+        Expr::select(
+            any_lane.expect("a vector has lanes"),
+            expr.clone(),
+            Expr::zero(self.function.type_of(expr)),
+        )
+    }
+
+    /// The operand of this node whose value in an idle lane could be an error.
+    fn risky_operand(&self, expr: &Expr) -> Option<usize> {
+        match expr {
+            Expr::Cast(to, operand)
+                if to.is_integer() && self.function.type_of(operand).scalar.is_float() =>
+            {
+                Some(0)
+            }
+            Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, count) if count.as_int().is_none() => {
+                Some(1)
+            }
+            _ => None,
+        }
+    }
+
+    fn walk(&self, place: &Access) -> Walk {
+        Walk::of(place, self.iterator, self.scope, &|var| self.vectors.contains_key(&var))
+    }
+
+    fn load(&mut self, place: &Access, taken: Option<&Expr>) -> Expr {
+        let mask = both(self.edge.as_ref(), taken);
+        match self.walk(place) {
+            walk @ (Walk::Forward | Walk::Backward) => {
+                self.in_memory_order(Expr::Load(self.contiguous(place, walk, mask)), walk)
+            }
+            _ => Expr::Vector(
+                (0..self.lanes)
+                    .map(|lane| {
+                        let zero = || Expr::zero(self.function.type_of_place(place));
+                        let element = Expr::Load(self.place_in_lane(place, lane));
+                        mask.iter().fold(element, |element, mask| {
+                            Expr::select(Expr::Lane(Box::new(mask.clone()), lane), element, zero())
+                        })
+                    })
+                    .collect(),
+            ),
+        }
+    }
+
+    fn contiguous(&self, place: &Access, walk: Walk, mask: Option<Expr>) -> Access {
+        let lowest =
+            self.place_in_lane(place, if walk == Walk::Forward { 0 } else { self.lanes - 1 });
+        Access {
+            lanes: self.lanes,
+            mask: mask.map(|mask| Box::new(self.in_memory_order(mask, walk))),
+            ..lowest
+        }
+    }
+
+    fn in_memory_order(&self, vector: Expr, walk: Walk) -> Expr {
+        if walk == Walk::Forward {
+            return vector;
+        }
+        let unused = Expr::zero(self.function.type_of(&vector));
+        Expr::Shuffle(Box::new(vector), Box::new(unused), (0..self.lanes).rev().collect())
+    }
+
+    fn place_in_lane(&self, place: &Access, lane: usize) -> Access {
+        let in_lane = |subscript: &Expr| {
+            let mut subscript = subscript.clone();
+            subscript.substitute(&|var| match self.vectors.get(&var) {
+                Some(&vector) => Some(Expr::Lane(Box::new(vector.into()), lane)),
+                None => (var == self.iterator).then(|| self.first.clone() + lane as i64),
+            });
+            tidy(subscript, self.function)
+        };
+        Access::new(place.var, place.subscripts.iter().map(in_lane).collect())
+    }
+}
+
+/// `if c { x = a; } else { x = b; }` as one assignment, which needs no masked store.
+fn as_select(branch: &If) -> Option<Assign> {
+    let only = |arm: &[Stmt]| match arm {
+        [Stmt { kind: StmtKind::Assign(assign), .. }] => Some(assign.clone()),
+        [Stmt { kind: StmtKind::If(inner), .. }] => as_select(inner),
+        _ => None,
+    };
+    let (first, second) = (only(&branch.then)?, only(&branch.otherwise)?);
+    (first.target == second.target).then(|| Assign {
+        value: Expr::select(branch.test.clone(), first.value, second.value),
+        ..first
+    })
+}
+
+fn not(mask: &Expr) -> Expr {
+    Expr::unary(UnaryOp::Not, mask.clone())
+}
+
+fn both(first: Option<&Expr>, second: Option<&Expr>) -> Option<Expr> {
+    Expr::chain(BinaryOp::And, first.into_iter().chain(second).cloned())
+}
