@@ -113,7 +113,7 @@ impl<'a> Tiler<'a> {
         }
         let body = place.group.leading_body();
         if let Some(traffic) = place.traffic(&body)? {
-            let kernel = Kernel::choose(&traffic, &self.nest.context.settings.target);
+            let kernel = Kernel::choose(&traffic, &self.nest.context.settings);
             if self.cache_tiles(&mut place, &body, &traffic, &kernel)? {
                 return self.arrange(place);
             }
@@ -182,7 +182,7 @@ impl<'a> Tiler<'a> {
             Ok::<_, GaveUp>(
                 place
                     .traffic(group)?
-                    .map(|traffic| Kernel::choose(&traffic, &self.nest.context.settings.target)),
+                    .map(|traffic| Kernel::choose(&traffic, &self.nest.context.settings)),
             )
         };
         let mut clusters: Vec<Group> = Vec::new();

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 use lxopt_nest::Motion;
-use lxopt_pass::Target;
+use lxopt_pass::{FpMode, Settings};
 
 use crate::traffic::{Stream, Traffic};
 
@@ -42,11 +42,13 @@ pub(crate) enum Style {
 }
 
 impl Kernel {
-    pub fn choose(traffic: &Traffic, target: &Target) -> Self {
+    pub fn choose(traffic: &Traffic, Settings { target, fp, .. }: &Settings) -> Self {
+        let fuses = *fp != FpMode::Strict && target.has_fma && traffic.work.has_floats;
         let chooser = Chooser {
             traffic,
             lanes: traffic.work.lanes(target.vector_bytes) as i64,
             registers: target.vector_registers as i64,
+            fuses,
         };
         let last = traffic.axes.len() - 1;
         let movable = (0..last)
@@ -88,6 +90,8 @@ struct Chooser<'a> {
     traffic: &'a Traffic<'a>,
     lanes: i64,
     registers: i64,
+    /// Whether a product is added without a register of its own.
+    fuses: bool,
 }
 
 impl Chooser<'_> {
@@ -192,8 +196,8 @@ impl Chooser<'_> {
             side.filter(|(axis, _)| stream.motions[*axis] != Motion::Still).map(|own| own.1)
         };
         let slots = jam.map_or(1, |own| own.1) * vector.map_or(1, |own| own.1);
-        let (mut held, mut loads, mut entry) =
-            (1 + (traffic.work.operations as i64).min(3), 0.0, 0.0);
+        let temporaries = 1 + i64::from(!self.fuses) + i64::from(traffic.streams.len() > 3);
+        let (mut held, mut loads, mut entry) = (temporaries, 0.0, 0.0);
         for stream in &traffic.streams {
             let copies = along(stream, jam).unwrap_or(1) * along(stream, vector).unwrap_or(1);
             let is_gathered =

@@ -219,7 +219,7 @@ impl Site<'_> {
     /// The nest as it was, with its lanes as a plain stream.
     fn rolled(&mut self, nest: &TileNest, root: &Stmt) -> Block {
         let mut plain = root.clone();
-        plain.walk_mut(&mut |stmt| drop(remove_marks(stmt)));
+        plain.walk_mut(&mut |stmt| _ = remove_marks(stmt));
         let Some(vector) = nest.vector().filter(|own| self.refusal(loop_of(own)).is_none()) else {
             return vec![plain];
         };

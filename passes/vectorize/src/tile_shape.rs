@@ -105,7 +105,7 @@ pub(crate) fn iterations(
     let loops = nest.around.iter().chain(&nest.points).map(|stmt| loop_of(stmt)).collect_vec();
     let first = model.statements.position(|statement| statement.depth() == loops.len())?;
     model.translate(first, function, |read| {
-        let each = loops.iter().enumerate().map(|(depth, counted)| {
+        let mut each = loops.iter().enumerate().map(|(depth, counted)| {
             read.iterations(counted, vars::iterator(depth))?
                 .into_pieces()
                 .into_iter()
