@@ -73,6 +73,9 @@ pub struct Args {
     pub(crate) completions: Option<clap_complete::Shell>,
 
     #[command(flatten)]
+    pub(crate) running: crate::execute::RunArgs,
+
+    #[command(flatten)]
     pub(crate) c: crate::input::c::CArgs,
 }
 

@@ -7,7 +7,7 @@ use lxopt_ir::{Diagnostic, Severity};
 use lxopt_pass::Settings;
 
 use crate::args::RemarkFormat;
-use crate::{Args, Language, Source, output};
+use crate::{Action, Args, Language, Source, output};
 
 /// The work on one input.
 pub struct Session<'a> {
@@ -19,6 +19,7 @@ pub struct Session<'a> {
     pub language: &'static Language,
     /// The input, whose bytes every span counts.
     pub source: &'a Source,
+    actions: &'a [&'static Action],
     wants_remarks: bool,
     /// What `--verify-diagnostics` compares, instead of showing it.
     withheld: RefCell<Vec<Diagnostic>>,
@@ -29,6 +30,7 @@ impl<'a> Session<'a> {
         args: &'a Args,
         language: &'static Language,
         source: &'a Source,
+        actions: &'a [&'static Action],
         wants_remarks: bool,
     ) -> Self {
         Self {
@@ -36,9 +38,15 @@ impl<'a> Session<'a> {
             settings: args.settings(),
             language,
             source,
+            actions,
             wants_remarks,
             withheld: RefCell::default(),
         }
+    }
+
+    /// Whether the flag of the action `name` is on the command line.
+    pub fn is_given(&self, name: &str) -> bool {
+        self.actions.iter().any(|action| action.name == name)
     }
 
     /// Shows a warning, or a remark if remarks were asked for. Errors are returned instead.

@@ -77,11 +77,19 @@ impl Compiler {
 }
 
 impl Library {
-    /// The entry of the function `name`. It takes one word for each argument: a pointer, or a scalar in the
-    /// low end. A caller must pass arrays that the function stays within.
-    pub fn entry(&self, name: &str) -> Result<unsafe extern "C" fn(*const u64), BuildError> {
-        // SAFETY: `entry` wrote it with this signature, and the library is never unloaded.
-        Ok(*unsafe { self.0.get(format!("lx_entry_{name}").as_bytes()) }?)
+    /// Calls a function, with the bits of each scalar argument and the address of each array.
+    ///
+    /// # Safety
+    ///
+    /// The words must suit the function's signature, and the function must stay within its arrays.
+    pub unsafe fn call(&self, name: &str, words: &[u64]) -> Result<(), BuildError> {
+        // SAFETY: `entry` wrote the symbol with this signature, and the caller vouches for the rest.
+        unsafe {
+            self.0.get::<unsafe extern "C" fn(*const u64)>(format!("lx_entry_{name}").as_bytes())?(
+                words.as_ptr(),
+            )
+        };
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The output forms of `--emit`. Each is a file here and a line in [`FORMS`].
 
+pub(crate) mod c;
 mod ir;
 #[cfg(feature = "mlir")]
 pub(crate) mod mlir;
@@ -14,6 +15,8 @@ use crate::Session;
 static FORMS: &[&Form] = &[
     // In the order of `--help`.
     &ir::FORM,
+    &c::SOURCE,
+    &c::HEADER,
     #[cfg(feature = "mlir")]
     &mlir::AFFINE,
     #[cfg(feature = "mlir")]

@@ -28,7 +28,7 @@ pub enum ArgumentError {
     #[error("the given sizes break 'assume {0}'")]
     BrokenAssumption(String),
     #[error("{value} does not fit the type of '{name}'")]
-    Range { name: String, value: i64 },
+    Range { name: String, value: String },
     #[error("the shape of '{0}' cannot be evaluated for these sizes")]
     Shape(String),
     #[error("'{0}' is too large to allocate")]
@@ -42,6 +42,8 @@ pub enum ArgumentError {
 pub struct Inputs {
     /// Values of scalar arguments by name.
     pub params: IndexMap<String, i64>,
+    /// Values of floating-point arguments by name.
+    pub reals: IndexMap<String, f64>,
     /// The value near which each other integer argument is chosen.
     pub size: i64,
     /// How far above `size` they may be, so that they differ from each other.
@@ -52,7 +54,7 @@ pub struct Inputs {
 
 impl Default for Inputs {
     fn default() -> Self {
-        Self { params: IndexMap::new(), size: 10, spread: 0, seed: 0 }
+        Self { params: IndexMap::new(), reals: IndexMap::new(), size: 10, spread: 0, seed: 0 }
     }
 }
 

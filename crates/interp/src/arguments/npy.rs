@@ -56,6 +56,12 @@ impl Array {
         with_element!(self.scalar(), read(self, path)).map_err(|error| file_error(path, &error))
     }
 
+    /// The extents of the array in a file.
+    pub fn extents_in(path: &Path) -> Result<Vec<i64>, ArgumentError> {
+        let file = open(path).map_err(|error| file_error(path, &error))?;
+        Ok(file.shape().iter().map(|&extent| extent as i64).collect())
+    }
+
     /// Writes its elements to a file.
     pub fn save(&self, path: &Path) -> Result<(), ArgumentError> {
         with_element!(self.scalar(), write(self, path)).map_err(|error| file_error(path, &error))
@@ -70,8 +76,12 @@ fn file_error(path: &Path, error: &io::Error) -> ArgumentError {
     ArgumentError::File { path: path.into(), reason: error.to_string() }
 }
 
+fn open(path: &Path) -> io::Result<NpyFile<BufReader<File>>> {
+    NpyFile::new(BufReader::new(File::open(path)?))
+}
+
 fn read<T: Element>(array: &mut Array, path: &Path) -> io::Result<()> {
-    let file = NpyFile::new(BufReader::new(File::open(path)?))?;
+    let file = open(path)?;
     let (shape, held) = (array.file_shape(), file.dtype().descr());
     if file.shape() != shape {
         let message = format!("its shape is {:?}, but the array's is {shape:?}", file.shape());

@@ -23,10 +23,15 @@ pub(super) fn choose(function: &Function, inputs: &Inputs) -> Result<Scalars, Ar
     let (mut scalars, mut free) = (Scalars::new(), Vec::new());
     for param in function.params.iter().filter(|param| param.shape.is_none()) {
         let (name, scalar) = (function.name_of(param.var), function.vars[param.var].ty.scalar);
-        let value = match inputs.params.get(name) {
-            Some(&value) if scalar.is_float() || fits(value, scalar) => Value::int(value, scalar),
-            Some(&value) => return Err(ArgumentError::Range { name: name.into(), value }),
-            None => {
+        let unfit = |value: String| Err(ArgumentError::Range { name: name.into(), value });
+        let value = match (inputs.params.get(name), inputs.reals.get(name)) {
+            (Some(&value), _) if scalar.is_float() || fits(value, scalar) => {
+                Value::int(value, scalar)
+            }
+            (Some(value), _) => return unfit(value.to_string()),
+            (_, Some(&value)) if scalar.is_float() => Value::float(value, scalar),
+            (_, Some(value)) => return unfit(format!("{value:?}")),
+            (None, None) => {
                 free.push(param.var);
                 match scalar {
                     Scalar::F32 | Scalar::F64 => Value::float(0.5 + rng.f64(), scalar),
