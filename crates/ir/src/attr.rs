@@ -30,6 +30,16 @@ pub const JAM: &str = "jam";
 pub const SPLIT: &str = "split";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
+/// On a function: every rank runs it, and it may hold messages.
+pub const SPMD: &str = "spmd";
+/// On a `var`, the position of an array argument: it is this rank's part of that argument.
+pub const PART: &str = "part";
+/// On a part, a tuple with six entries for each dimension: which subscripts of the whole array it holds, and where.
+pub const HOLDS: &str = "holds";
+/// On a block: it fills the parts from the arguments on rank 0.
+pub const SCATTER: &str = "scatter";
+/// On a block: it copies the parts to the arguments on rank 0.
+pub const GATHER: &str = "gather";
 
 /// `#[name]` or `#[name = value]`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -37,6 +37,10 @@ pub enum Expr {
     Address(Access),
     /// How many threads a parallel loop would get here: a positive `index`.
     Threads,
+    /// The number of the rank that evaluates it, from 0.
+    Rank,
+    /// How many ranks there are: a positive `index`.
+    Ranks,
 }
 
 /// A place: an array element, consecutive elements, or (as an assignment's target) a plain variable.
@@ -202,7 +206,7 @@ macro_rules! operands {
             $(#[$doc])*
             pub fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
                 match self {
-                    Self::Int(..) | Self::Float(..) | Self::Var(_) | Self::Threads => Vec::new(),
+                    Self::Int(..) | Self::Float(..) | Self::Var(_) | Self::Threads | Self::Rank | Self::Ranks => Vec::new(),
                     Self::Load(access) | Self::Address(access) => access.$name(),
                     Self::Unary(_, a) | Self::Cast(_, a) | Self::Splat(_, a) | Self::Lane(a, _) => vec![a],
                     Self::Binary(_, a, b) | Self::Shuffle(a, b, _) => vec![a, b],

@@ -112,6 +112,11 @@ impl Function {
             StmtKind::Block(_) => String::new(),
             StmtKind::Assume(test) => format!("assume {}", self.show(test)),
             StmtKind::Directive(directive) => self.show_directive(directive),
+            StmtKind::Message(message) => {
+                let buffer = message.buffer().map(|buffer| self.show_place(buffer));
+                let rest = message.operands.iter().skip(1).map(|operand| self.show(operand));
+                format!("{}({})", message.op.name(), buffer.into_iter().chain(rest).join(", "))
+            }
             StmtKind::Post(flag, value) => {
                 format!("post {} = {}", self.show_place(flag), self.show(value))
             }

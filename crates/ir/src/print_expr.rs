@@ -99,6 +99,8 @@ impl ExprPrinter<'_> {
                 self.put(format_args!("address({})", function.show_place(access)))
             }
             Expr::Threads => self.put("threads()"),
+            Expr::Rank => self.put("rank()"),
+            Expr::Ranks => self.put("ranks()"),
         }
     }
 

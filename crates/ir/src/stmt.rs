@@ -1,6 +1,6 @@
 //! Statements, and the ways to walk them.
 
-use crate::{Access, Attrs, Directive, Expr, Range, Shape, Span, VarId};
+use crate::{Access, Attrs, Directive, Expr, Message, Range, Shape, Span, VarId};
 
 /// Statements that run in order and share a scope.
 pub type Block = Vec<Stmt>;
@@ -41,6 +41,8 @@ pub enum StmtKind {
     Post(Access, Expr),
     /// `wait F[i] >= value;` holds this thread's later accesses until an earlier iteration has posted that.
     Wait(Access, Expr),
+    /// `send(A[i], count, rank);` and the like.
+    Message(Message),
 }
 
 /// An assignment.
@@ -127,6 +129,7 @@ macro_rules! parts {
                     Self::Decl(Decl { shape, init, .. }) => shape.$iter().flat_map(Shape::$exprs).chain(init).collect(),
                     Self::For(Loop { range: Range { start, end, .. }, step, .. }) => vec![start, end, step],
                     Self::If(If { test, .. }) | Self::While(While { test, .. }) | Self::Assume(test) => vec![test],
+                    Self::Message(message) => message.operands.$iter().collect(),
                     Self::Directive(Directive::Template(_, shape)) => shape.$exprs(),
                     Self::Directive(Directive::Processors(_, extents)) => extents.$iter().collect(),
                     Self::Directive(Directive::Align(align)) => align.cell.$iter().flatten().collect(),

@@ -28,7 +28,7 @@ impl Function {
             Expr::Vector(lanes) => self.type_of(&lanes[0]).scalar.times(lanes.len()),
             Expr::Shuffle(first, _, picks) => self.type_of(first).scalar.times(picks.len()),
             Expr::Lane(vector, _) => self.type_of(vector).scalar.into(),
-            Expr::Address(_) | Expr::Threads => Type::INDEX,
+            Expr::Address(_) | Expr::Threads | Expr::Rank | Expr::Ranks => Type::INDEX,
         }
     }
 
@@ -85,6 +85,7 @@ impl Function {
                 require(ty.is_vector() && *lane < ty.lanes, || no_such_lane(ty))
             }
             Expr::Cast(..) | Expr::Threads => Ok(()),
+            Expr::Rank | Expr::Ranks => self.needs_ranks(),
         }
     }
 
@@ -133,8 +134,31 @@ impl Function {
                 .exprs()
                 .into_iter()
                 .try_for_each(|expr| self.expect(expr, Type::INDEX, "a coordinate")),
+            StmtKind::Message(message) => {
+                self.needs_ranks()?;
+                let (name, arity) = (message.op.name(), message.op.arity());
+                require(message.operands.len() == arity, || {
+                    format!("'{name}' takes {arity} arguments")
+                })?;
+                let is_element = message.buffer().is_some_and(|buffer| {
+                    self.is_array(buffer.var) && !self.type_of_place(buffer).is_vector()
+                });
+                require(arity == 0 || is_element, || {
+                    format!("'{name}' takes an array element first")
+                })?;
+                message
+                    .operands
+                    .iter()
+                    .try_for_each(|expr| self.expect(expr, Type::INDEX, "a count or a rank"))
+            }
             StmtKind::Block(_) => Ok(()),
         }
+    }
+
+    fn needs_ranks(&self) -> Checked {
+        require(self.is_spmd(), || {
+            "ranks and messages belong in a function marked '#[spmd]'".into()
+        })
     }
 
     pub(crate) fn expect(&self, expr: &Expr, expected: Type, what: &str) -> Checked {

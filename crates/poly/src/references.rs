@@ -83,6 +83,14 @@ impl Finder<'_, '_> {
                 self.add(target, true, guard)
             }
             StmtKind::Wait(flag, _) => self.add(flag, false, guard),
+            StmtKind::Message(message) => {
+                let anywhere = Guard { is_exact: false, ..guard.clone() };
+                for (place, writes) in message.buffer().into_iter().cartesian_product([false, true])
+                {
+                    self.add(place, writes, &anywhere);
+                    self.found.last_mut().into_iter().for_each(|last| last.subscripts.fill(None));
+                }
+            }
             StmtKind::Decl(decl) => self.declared.push(decl.var),
             StmtKind::For(counted) => {
                 let iterator = vars::iterator(self.iterators.len());

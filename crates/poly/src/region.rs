@@ -62,7 +62,10 @@ impl Coverage {
         match &stmt.kind {
             _ if stmt.attrs.has(attr::SCHEDULE) => Self::Planned,
             _ if stmt.attrs.has(attr::PLAN) => Self::Partial,
-            StmtKind::Assign(_) | StmtKind::Post(..) | StmtKind::Wait(..) => Self::Unplanned,
+            StmtKind::Assign(_)
+            | StmtKind::Post(..)
+            | StmtKind::Wait(..)
+            | StmtKind::Message(_) => Self::Unplanned,
             kind => kind
                 .blocks()
                 .into_iter()
@@ -361,7 +364,7 @@ impl<E, F: FnMut(&mut Region) -> Result<(), E>> Cutter<'_, F> {
 
     fn is_member(&self, stmt: &Stmt, coverage: Coverage) -> bool {
         let synchronizes = |inner: &Stmt| {
-            matches!(inner.kind, StmtKind::Post(..) | StmtKind::Wait(..))
+            matches!(inner.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
                 || inner.attrs.has(attr::TEAM)
         };
         let is_size = |var: VarId| {

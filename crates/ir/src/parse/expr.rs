@@ -136,6 +136,8 @@ impl<'s> Reader<'s> {
             }
             "lane" => takes(2).and_then(|()| Ok(Expr::Lane(operand(0)?, lane_of(&arguments[1])?))),
             "threads" => takes(0).map(|()| Expr::Threads),
+            "rank" => takes(0).map(|()| Expr::Rank),
+            "ranks" => takes(0).map(|()| Expr::Ranks),
             "address" => match *takes(1).and_then(|()| operand(0))? {
                 Expr::Load(access) => Ok(Expr::Address(access)),
                 _ => Err(fail("'address' takes an array element".into())),

@@ -4,7 +4,8 @@ use super::syntax::{Rule, parts};
 use super::{MAX_EXPRESSION_DEPTH, Node, Parsed, Reader, error, span_of};
 use crate::{
     Align, Assign, AttrValue, Attrs, BinaryOp, Block, Decl, Diagnostic, Directive, Distribute,
-    Entry, Expr, Format, Loop, Role, Span, Stmt, StmtKind, Type, UnaryOp, While,
+    Entry, Expr, Format, Loop, Message, MessageOp, Role, Span, Stmt, StmtKind, Type, UnaryOp,
+    While,
 };
 
 impl<'s> Reader<'s> {
@@ -78,8 +79,16 @@ impl<'s> Reader<'s> {
             Rule::assign => StmtKind::Assign(self.assign(&nodes)?),
             Rule::post => StmtKind::Post(self.place(&nodes[0])?, self.index(&nodes[1])?),
             Rule::wait => StmtKind::Wait(self.place(&nodes[0])?, self.index(&nodes[1])?),
+            Rule::message => StmtKind::Message(self.message(&nodes)?),
             rule => StmtKind::Directive(self.directive(rule, &nodes)?),
         })
+    }
+
+    fn message(&self, nodes: &[Node<'s>]) -> Parsed<Message> {
+        let op = MessageOp::from_name(nodes[0].as_str()).expect("the grammar lists the names");
+        let buffer = nodes.get(1).map(|place| self.place(place).map(Expr::Address));
+        let rest = nodes.iter().skip(2).map(|node| self.index(node));
+        Ok(Message { op, operands: buffer.into_iter().chain(rest).collect::<Parsed<_>>()? })
     }
 
     fn test(&self, node: &Node<'s>) -> Parsed<Expr> {

@@ -77,6 +77,7 @@ impl<'c> Emitter<'_, 'c> {
             StmtKind::Block(body) => self.block(body),
             StmtKind::Post(flag, value) => self.post(flag, value),
             StmtKind::Wait(flag, value) => self.wait(flag, value),
+            StmtKind::Message(_) => unreachable!("functions over ranks are refused"),
             StmtKind::Assume(_) | StmtKind::Directive(_) => {}
         }
     }

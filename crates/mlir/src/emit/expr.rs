@@ -22,6 +22,7 @@ impl<'c> Emitter<'_, 'c> {
             Expr::Load(access) => return self.load(access),
             Expr::Address(access) => return self.address(access),
             Expr::Threads => return self.thread_count(),
+            Expr::Rank | Expr::Ranks => unreachable!("functions over ranks are refused"),
             Expr::Unary(op, operand) => return self.unary(*op, operand, ty),
             Expr::Binary(op, left, right) => return self.binary(*op, left, right),
             Expr::Select(test, a, b) => return self.choice(test, a, b),

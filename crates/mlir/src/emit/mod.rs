@@ -46,6 +46,11 @@ pub(crate) fn module<'c>(
     module: &Module,
     dialect: Dialect,
 ) -> Result<(mlir::Module<'c>, Callees), Error> {
+    if let Some(function) = module.functions.iter().find(|function| function.is_spmd()) {
+        let message =
+            "MLIR output has no ranks or messages; use '--emit=c' and build it with mpicc";
+        return Err(lxopt_ir::Diagnostic::error(function.span, message).into());
+    }
     let mut callees = Callees::default();
     let mut top = Builder::new(context);
     top.open(&[]);
