@@ -14,6 +14,10 @@ const CLANG_WARNINGS: &str =
 const GCC_WARNINGS: &str = "maybe-uninitialized uninitialized bool-compare overflow div-by-zero \
     aggressive-loop-optimizations stringop-overflow";
 
+/// Under `-ffast-math` clang's back end fuses whatever the pragma says, unless an operation may trap.
+const CLANG_STRICT: &str = "#pragma float_control(precise, on, push)\n#pragma clang fp contract(off)\n\
+    #ifdef __FAST_MATH__\n#pragma clang fp exceptions(maytrap)\n#endif\n";
+
 /// What stands before and after the generated code. `$kernel` marks each function: it must not be inlined
 /// into a caller that has other floating-point settings.
 pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (String, String) {
@@ -24,7 +28,7 @@ pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (Strin
     };
     let (clang_strict, gcc_strict, restore) = match contraction {
         Contraction::Off => (
-            "#pragma float_control(precise, on, push)\n#pragma clang fp contract(off)\n",
+            CLANG_STRICT,
             " __attribute__((__optimize__(\"no-fast-math\", \"no-trapping-math\", \"fp-contract=off\")))",
             "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
         ),
