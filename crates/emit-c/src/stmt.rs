@@ -54,6 +54,8 @@ impl Writer<'_> {
                     self.expr(value)
                 ));
             }
+            // The only rank has nobody to exchange with.
+            StmtKind::Message(_) => {}
             StmtKind::Assume(_) | StmtKind::Directive(_) => {}
         }
         Vec::new()

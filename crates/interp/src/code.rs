@@ -75,6 +75,8 @@ pub(crate) enum Op<'a> {
     Watch(VarId, bool),
     Post(Place, Reg),
     Wait(Place, Reg),
+    /// A send or a receive of this many elements, for which the only rank has no partner.
+    Exchange(Reg),
     Assume(Reg),
     Jump(usize),
     /// Jumps if the register has this truth value.

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use lxopt_ir::{
-    Access, BinaryOp, Decl, Expr, Function, Loop, Scalar, Stmt, StmtKind, Type, VarId, attr, walk,
+    Access, BinaryOp, Decl, Expr, Function, Loop, MessageOp, Scalar, Stmt, StmtKind, Type, VarId,
+    attr, walk,
 };
 
 use crate::code::{Code, Counted, Lanes, Op, Place, Reg, Threading};
@@ -123,6 +124,12 @@ impl<'a> Compiler<'a, '_> {
                 let is_post = matches!(stmt.kind, StmtKind::Post(..));
                 self.push(if is_post { Op::Post(flag, value) } else { Op::Wait(flag, value) });
             }
+            StmtKind::Message(message) => {
+                if let MessageOp::Send | MessageOp::Receive = message.op {
+                    let count = self.expr(&message.operands[1]);
+                    self.push(Op::Exchange(count));
+                }
+            }
             StmtKind::Directive(_) => {}
         }
     }
@@ -206,6 +213,8 @@ impl<'a> Compiler<'a, '_> {
             Expr::Float(bits, scalar) => {
                 self.registers(Value::float(f64::from_bits(*bits), *scalar).bits, 1)
             }
+            Expr::Rank => self.registers(0, 1),
+            Expr::Ranks => self.registers(1, 1),
             Expr::Threads => self.registers(self.settings.threads as u64, 1),
             Expr::Var(var) => {
                 self.watch(*var, false);

@@ -170,7 +170,13 @@ impl<'a> Machine<'a> {
                     format!("the assumption '{test}' does not hold"),
                 );
             }
-            Op::Assume(_) => {}
+            Op::Exchange(count) if self.regs[*count].defined("a message")? as i64 > 0 => {
+                return stop(
+                    FaultKind::Threads,
+                    "the interpreter runs one rank, so this message has no partner",
+                );
+            }
+            Op::Assume(_) | Op::Exchange(_) => {}
             Op::Jump(target) => return Ok(Some(*target)),
             Op::JumpIf(test, when, target) => {
                 return Ok(((self.regs[*test].defined("a test")? != 0) == *when).then_some(*target));
