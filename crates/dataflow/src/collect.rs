@@ -190,6 +190,15 @@ impl Collector<'_> {
             }
             StmtKind::If(branch) => self.branch(branch, domain),
             StmtKind::Block(body) => self.block(body, domain),
+            StmtKind::Message(message) => {
+                // It may read or write any element, so its subscripts must not be affine.
+                if let Some(buffer) = message.buffer() {
+                    let unknown = vec![Expr::Address(buffer.clone()); buffer.subscripts.len()];
+                    let anywhere = Access::new(buffer.var, unknown);
+                    self.add(Action::Read, &anywhere, domain);
+                    self.add(Action::Write, &anywhere, domain);
+                }
+            }
             StmtKind::Assume(_) | StmtKind::Directive(_) => {}
         }
     }

@@ -55,9 +55,19 @@ impl Jit {
     pub unsafe fn call(&self, name: &str, words: &[u64]) -> Result<(), Error> {
         let mut pointers: Vec<_> =
             words.iter().map(|word| std::ptr::from_ref(word) as *mut ()).collect();
-        // SAFETY: the wrapper only reads each argument, from the low end of its word.
-        unsafe { self.engine.invoke_packed(name, &mut pointers) }
-            .map_err(|_| Error::Internal(format!("'@{name}' was not compiled")))
+        // `invoke_packed` would look for a C interface, which these functions do not need.
+        let wrapper = self.engine.lookup(&format!("_mlir_{name}"));
+        if wrapper.is_null() {
+            return Err(Error::Internal(format!("'@{name}' was not compiled")));
+        }
+        // SAFETY: the engine gives each function a wrapper of this type, which only reads each
+        // argument, from the low end of its word.
+        unsafe {
+            std::mem::transmute::<*mut (), extern "C" fn(*mut *mut ())>(wrapper)(
+                pointers.as_mut_ptr(),
+            );
+        }
+        Ok(())
     }
 }
 
