@@ -15,6 +15,9 @@ use melior::ir::{
 /// A value. It lives as long as the operation that it is built into.
 pub(crate) type Val<'c> = Value<'c, 'c>;
 
+/// How MLIR writes a dynamic number among static ones.
+pub(crate) const DYNAMIC: i64 = i64::MIN;
+
 /// What tells one value from another.
 pub(crate) fn identity(value: Value) -> usize {
     value.to_raw().ptr as usize
@@ -173,6 +176,11 @@ impl<'c> Builder<'c> {
         let added = self.levels.last().expect("a block is open").block.append_operation(built);
         let results: Vec<_> = added.results().map(|result| result.to_raw()).collect();
         results.into_iter().map(|raw| self.adopt(raw)).collect()
+    }
+
+    /// Appends an operation that exists already.
+    pub(crate) fn append(&mut self, operation: Operation<'c>) {
+        self.levels.last().expect("a block is open").block.append_operation(operation);
     }
 
     /// Appends an operation that has one result.

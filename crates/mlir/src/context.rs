@@ -12,15 +12,21 @@ use crate::Error;
 const WRITTEN: [&str; 9] =
     ["affine", "arith", "func", "llvm", "math", "memref", "omp", "scf", "vector"];
 
-/// A context that knows every dialect, and has loaded those that lxopt writes.
-pub(crate) fn for_output() -> Context {
+/// A context for one thread, with [`load_dialects`] done.
+pub(crate) fn new() -> Context {
+    let context = Context::new_with_threading(false);
+    load_dialects(&context);
+    context
+}
+
+/// Makes every dialect known, and loads those that lxopt writes.
+pub(crate) fn load_dialects(context: &Context) {
     let registry = DialectRegistry::new();
     register_all_dialects(&registry);
-    let context = Context::new_with_registry(&registry, false);
+    context.append_dialect_registry(&registry);
     for dialect in WRITTEN {
         context.get_or_load_dialect(dialect);
     }
-    context
 }
 
 /// Runs `work`, and keeps what MLIR says meanwhile from standard error.
@@ -33,6 +39,8 @@ pub(crate) fn with_messages<T>(
     let handler = context.attach_diagnostic_handler(|said| {
         let message = Diagnostic::error(span_of(said.location()), said.to_string());
         let notes = (0..said.note_count()).filter_map(|n| said.note(n).ok());
+        // The message quotes the source already.
+        let notes = notes.filter(|note| !note.to_string().starts_with("see current operation"));
         messages.push(notes.fold(message, |message, note| {
             message.with_note(span_of(note.location()), note.to_string())
         }));

@@ -28,7 +28,7 @@ impl Jit {
         if module.functions.iter().flat_map(|function| &function.body).any(needs_openmp) {
             load_openmp()?;
         }
-        let context = context::for_output();
+        let context = context::new();
         let (lowered, callees) = native::lower(&context, module)?;
         let engine = ExecutionEngine::new(&lowered, 3, &[], false, true);
         for declared in module.externs.iter().filter(|declared| callees.has(&declared.name)) {
@@ -53,23 +53,19 @@ impl Jit {
     ///
     /// The words must suit the function's signature, and the function must stay within its arrays.
     pub unsafe fn call(&self, name: &str, words: &[u64]) -> Result<(), Error> {
-        let mut pointers: Vec<_> =
-            words.iter().map(|word| std::ptr::from_ref(word) as *mut ()).collect();
-        // `invoke_packed` would look for a C interface, which these functions do not need.
+        // The engine wraps each function in one that takes the addresses of its arguments.
         let wrapper = self.engine.lookup(&format!("_mlir_{name}"));
         if wrapper.is_null() {
             return Err(Error::Internal(format!("'@{name}' was not compiled")));
         }
-        // SAFETY: the engine gives each function a wrapper of this type, which only reads each
-        // argument, from the low end of its word.
-        unsafe {
-            std::mem::transmute::<*mut (), extern "C" fn(*mut *mut ())>(wrapper)(
-                pointers.as_mut_ptr(),
-            );
-        }
+        let pointers: Vec<*const u64> = words.iter().map(std::ptr::from_ref).collect();
+        // SAFETY: the wrapper only reads each argument, from the low end of its word.
+        unsafe { std::mem::transmute::<*mut (), Wrapper>(wrapper)(pointers.as_ptr()) };
         Ok(())
     }
 }
+
+type Wrapper = unsafe extern "C" fn(*const *const u64);
 
 fn needs_openmp(stmt: &Stmt) -> bool {
     let mut found = stmt.any(&is_threaded);

@@ -10,11 +10,14 @@
 mod builder;
 mod context;
 mod emit;
+mod input;
 mod jit;
 mod native;
 
 pub use emit::Dialect;
+pub use input::{pass, read, rewrite};
 pub use jit::Jit;
+pub use melior;
 pub use native::to_object;
 
 /// Why a module could not be translated or run.
@@ -33,7 +36,7 @@ pub enum Error {
 
 /// The module as MLIR that has passed MLIR's verifier.
 pub fn to_text(module: &lxopt_ir::Module, dialect: Dialect) -> Result<String, Error> {
-    let context = context::for_output();
+    let context = context::new();
     let built = match dialect {
         Dialect::Llvm => native::lower(&context, module)?.0,
         Dialect::Affine | Dialect::Scf => emit::module(&context, module, dialect)?.0,

@@ -94,7 +94,7 @@ impl<T> Drop for Owned<T> {
 
 /// A position-independent object file for this machine's processor, with the functions of `--emit=c`.
 pub fn to_object(module: &lxopt_ir::Module) -> Result<Vec<u8>, Error> {
-    let context = context::for_output();
+    let context = context::new();
     let (lowered, _) = lower(&context, module)?;
     // Making an engine is the one way in MLIR's C interface to set up this machine's target.
     let empty = mlir::Module::new(mlir::Location::unknown(&context));

@@ -2,6 +2,8 @@
 
 pub(crate) mod c;
 mod ir;
+#[cfg(feature = "mlir")]
+pub(crate) mod mlir;
 
 use std::path::Path;
 
@@ -16,6 +18,8 @@ static LANGUAGES: &[&Language] = &[
     // The first also serves for standard input and unknown extensions.
     &ir::LANGUAGE,
     &c::LANGUAGE,
+    #[cfg(feature = "mlir")]
+    &mlir::LANGUAGE,
 ];
 
 /// A front end.

@@ -41,8 +41,13 @@ impl Callees {
         })
     }
 
-    pub(crate) fn declarations<'c>(&self, dialect: Dialect) -> impl Iterator<Item = Op<'c>> {
-        self.by_name.iter().map(move |(name, callee)| callee.declaration(name, dialect))
+    pub(crate) fn declarations<'c>(
+        &self,
+        dialect: Dialect,
+    ) -> impl Iterator<Item = (&str, Op<'c>)> {
+        self.by_name
+            .iter()
+            .map(move |(name, callee)| (name.as_str(), callee.declaration(name, dialect)))
     }
 }
 
@@ -82,6 +87,14 @@ pub(crate) fn math_operation(function: MathFn) -> Option<String> {
     })
 }
 
+/// Whether `--convert-to-llvm` gives the function's operation the bits of the C library. It expands
+/// `expm1` and `log1p` inexactly, and has no pattern for some others.
+pub(crate) fn is_lowered_to_libm(function: MathFn) -> bool {
+    use MathFn::*;
+    math_operation(function).is_some()
+        && !matches!(function, Expm1 | Log1p | Cbrt | Erf | Erfc | Asinh | Acosh | Atanh)
+}
+
 impl<'c> Emitter<'_, 'c> {
     pub(super) fn math(&mut self, function: MathFn, arguments: &[Expr], ty: Type) -> Val<'c> {
         let values = self.exprs(arguments);
@@ -92,6 +105,8 @@ impl<'c> Emitter<'_, 'c> {
                 let negated = self.apply(BinaryOp::Sub, zero, values[0], ty);
                 return self.apply(BinaryOp::Max, values[0], negated, ty);
             }
+            MathFn::Fmin if self.site.is_some() => return self.arith("minnumf", &values, ty),
+            MathFn::Fmax if self.site.is_some() => return self.arith("maxnumf", &values, ty),
             MathFn::Fmin | MathFn::Fmax => {
                 // Of two zeros `arith.minnumf` may give either, and not the same one each time.
                 let (x, y) = (values[0], values[1]);
@@ -102,21 +117,20 @@ impl<'c> Emitter<'_, 'c> {
             }
             _ => {}
         }
-        match math_operation(function).filter(|_| self.trusts_lowering_of(function)) {
+        match math_operation(function).filter(|_| self.uses_operation_for(function)) {
             Some(name) => self.b.pure(Op::new(name, &values), &types::of(ty)),
             None => self.call_libm(function, &values, ty),
         }
     }
 
-    /// Whether MLIR's operation is known to give the bits that the C library does.
-    fn trusts_lowering_of(&self, function: MathFn) -> bool {
+    fn uses_operation_for(&self, function: MathFn) -> bool {
         use MathFn::*;
-        match function {
-            Abs | Sqrt | Fma | Copysign | Floor | Ceil | Trunc | Round | Rint | Fmod => true,
-            // MLIR expands the first two inexactly, and `--convert-to-llvm` leaves the others.
-            Expm1 | Log1p | Cbrt | Erf | Erfc | Asinh | Acosh | Atanh => false,
-            _ => !self.is_native(),
-        }
+        let is_exact = matches!(
+            function,
+            Abs | Sqrt | Fma | Copysign | Floor | Ceil | Trunc | Round | Rint | Fmod
+        );
+        // In the user's MLIR it came from that operation, however the user lowers it.
+        is_exact || self.site.is_some() || !self.is_native() && is_lowered_to_libm(function)
     }
 
     fn call_libm(&mut self, function: MathFn, values: &[Val<'c>], ty: Type) -> Val<'c> {

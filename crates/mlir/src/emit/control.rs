@@ -46,6 +46,9 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     fn stmt(&mut self, stmt: &Stmt, on_heap: &mut Vec<Val<'c>>) {
+        let outer = self.b.location;
+        let own = self.site.and_then(|site| site.locations.get(&stmt.span));
+        self.b.location = own.copied().unwrap_or(outer);
         match &stmt.kind {
             StmtKind::Assign(assign) if self.function.is_array(assign.target.var) => {
                 let value = self.expr(&assign.value);
@@ -80,6 +83,7 @@ impl<'c> Emitter<'_, 'c> {
             StmtKind::Message(_) => unreachable!("functions over ranks are refused"),
             StmtKind::Assume(_) | StmtKind::Directive(_) => {}
         }
+        self.b.location = outer;
     }
 
     pub(super) fn bounds(&mut self, counted: &Loop) -> Bounds<'c> {

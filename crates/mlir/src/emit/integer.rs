@@ -31,7 +31,9 @@ impl<'c> Emitter<'_, 'c> {
             Shr => ("shr", sign),
             _ => unreachable!("'{}' takes more than one operation", op.symbol()),
         };
-        let is_exact = ty.scalar == Scalar::Index && matches!(op, Add | Sub | Mul);
+        // In the user's MLIR an `index` may wrap.
+        let is_exact =
+            self.site.is_none() && ty.scalar == Scalar::Index && matches!(op, Add | Sub | Mul);
         let op = Op::new(format!("arith.{stem}{suffix}"), &[a, b]);
         self.b.pure(op.attr_if(is_exact, "overflowFlags", "#arith.overflow<nsw>"), &types::of(ty))
     }

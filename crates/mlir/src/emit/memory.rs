@@ -3,15 +3,13 @@
 use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Dim, Expr, Layout, Scalar, Shape, Stmt, StmtKind, Type, VarId};
 use melior::ir::r#type::{MemRefType, ShapedTypeLike};
-use melior::ir::{self as mlir, ValueLike};
+use melior::ir::{self as mlir, AttributeLike, ValueLike};
 
 use super::Emitter;
 use super::affine::Map;
 use super::types::{self, POINTER};
-use crate::builder::{Op, Val};
+use crate::builder::{Builder, DYNAMIC, Op, Val};
 
-/// How MLIR writes a dynamic offset among static ones.
-const DYNAMIC: i64 = i64::MIN;
 /// The flag `inbounds` of `llvm.getelementptr`.
 const IN_BOUNDS: &str = "3 : i32";
 /// The orderings of `llvm.load` and `llvm.store`.
@@ -74,7 +72,11 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn array(&self, var: VarId, handle: Val<'c>) -> Array<'c> {
-        Array { handle, stored: self.stored_as(var) }
+        let is_users = self.site.is_some() && self.function.vars[var].role == lxopt_ir::Role::Param;
+        Array {
+            handle,
+            stored: if is_users { self.function.vars[var].ty.scalar } else { self.stored_as(var) },
+        }
     }
 
     pub(super) fn load(&mut self, access: &Access) -> Val<'c> {
@@ -189,7 +191,14 @@ impl<'c> Emitter<'_, 'c> {
         let shape = self.shapes[&access.var];
         let mut handle = self.arrays[&access.var].handle;
         if let Some(strides) = shape.strides() {
-            return self.strided(handle, &shape.dims, &access.subscripts, strides);
+            let whole = self.strided(handle, &shape.dims, &access.subscripts, strides);
+            // The guard gives dimensions to a flat memref.
+            let is_flat = memref_type(handle).is_some_and(|ty| ty.rank() == 1 && !has_strides(ty));
+            return if is_flat {
+                Strided { subscripts: vec![whole.offset()], strides: vec![1.into()], ..whole }
+            } else {
+                whole
+            };
         }
         debug_assert_eq!(shape.layout, Layout::Rows);
         for n in 0.. {
@@ -222,7 +231,8 @@ impl<'c> Emitter<'_, 'c> {
             .all(|(dim, at)| dim.range().is_some() || self.least_of(at) >= Some(0))
             && strides.iter().all(|stride| stride.as_int().is_none_or(|stride| stride >= 0));
         let subscripts = pairs().map(|(dim, at)| at.clone() - dim.origin()).collect();
-        Strided { handle, subscripts, strides, is_forward }
+        // The user's memrefs are only ever given indices that the user gave them.
+        Strided { handle, subscripts, strides, is_forward: is_forward || self.site.is_some() }
     }
 
     fn locate(&mut self, row: &Strided<'c>, element: &str, access: &Access) -> Place<'c> {
@@ -252,7 +262,14 @@ impl<'c> Emitter<'_, 'c> {
 
     /// How many elements lie between the start of a memref's buffer and the element.
     fn offset_in_buffer(&mut self, row: &Strided<'c>) -> Val<'c> {
-        self.expr(&row.offset())
+        let offset = self.expr(&row.offset());
+        if !memref_type(row.handle)
+            .is_some_and(|ty| has_strides(ty) && ty.strides_and_offset().1 != 0)
+        {
+            return offset;
+        }
+        let start = strided_metadata(self.b, row.handle)[1];
+        self.apply(BinaryOp::Add, start, offset, Type::INDEX)
     }
 
     /// Tells LLVM the alignment of an access to `array`, and that it touches no other array.
@@ -287,6 +304,20 @@ impl<'c> Place<'c> {
             Self::Pointer(_) | Self::Affine(..) => unreachable!("the place has indices"),
         }
     }
+}
+
+/// The buffer of a memref, its offset, its extents and its strides.
+pub(crate) fn strided_metadata<'c>(b: &mut Builder<'c>, memref: Val<'c>) -> Vec<Val<'c>> {
+    let ty = memref_type(memref).expect("it is a memref");
+    let buffer = b.ty(&format!("memref<{}>", ty.element()));
+    let results = std::iter::once(buffer).chain(vec![b.ty("index"); 1 + 2 * ty.rank()]);
+    b.add(Op::new("memref.extract_strided_metadata", &[memref]).results(results))
+}
+
+/// Whether its layout is `strided<…>`.
+pub(crate) fn has_strides(ty: MemRefType) -> bool {
+    // SAFETY: any attribute may be tested.
+    unsafe { mlir_sys::mlirAttributeIsAStridedLayout(ty.layout().to_raw()) }
 }
 
 fn memref_type<'c>(value: mlir::Value<'c, '_>) -> Option<MemRefType<'c>> {

@@ -5,6 +5,7 @@ mod affine;
 mod calls;
 mod control;
 mod expr;
+mod inline;
 mod integer;
 mod locals;
 mod memory;
@@ -23,9 +24,11 @@ use melior::ir::{self as mlir, Location};
 
 use crate::builder::{Builder, Op, Val, quoted};
 use crate::{Error, context};
-pub(crate) use calls::Callees;
+pub(crate) use calls::{Callees, is_lowered_to_libm, math_operation};
+pub(crate) use inline::{Site, inline};
 use locals::Frame;
 use memory::Array;
+pub(crate) use memory::{has_strides, strided_metadata};
 use threads::Threads;
 pub(crate) use threads::is_threaded;
 
@@ -56,10 +59,11 @@ pub(crate) fn module<'c>(
     top.open(&[]);
     for function in &module.functions {
         let function = prepare::prepare(function.clone());
-        top.add(Emitter::new(context, &function, dialect, &mut callees).function());
+        let mut own = Builder::new(context);
+        top.add(Emitter::new(&mut own, &function, dialect, &mut callees).function());
     }
     callees.check_names(module)?;
-    for declaration in callees.declarations(dialect) {
+    for (_, declaration) in callees.declarations(dialect) {
         top.add(declaration);
     }
     let built = mlir::Module::new(Location::unknown(context));
@@ -70,7 +74,9 @@ pub(crate) fn module<'c>(
 
 /// The translation of one function.
 struct Emitter<'a, 'c> {
-    b: Builder<'c>,
+    b: &'a mut Builder<'c>,
+    /// Where the code goes, unless it is a function of its own.
+    site: Option<&'a Site<'a, 'c>>,
     function: &'a Function,
     dialect: Dialect,
     callees: &'a mut Callees,
@@ -88,13 +94,14 @@ struct Emitter<'a, 'c> {
 
 impl<'a, 'c> Emitter<'a, 'c> {
     fn new(
-        context: &'c Context,
+        b: &'a mut Builder<'c>,
         function: &'a Function,
         dialect: Dialect,
         callees: &'a mut Callees,
     ) -> Self {
         Self {
-            b: Builder::new(context),
+            b,
+            site: None,
             function,
             dialect,
             callees,
