@@ -45,8 +45,9 @@ func.func @test_iterator(%n: index, %A: !m, %B: !m, %C: !m) {
 
 // Carried values change places all at once, and both outlive the loop.
 // CHECK-LABEL: func @test_rotation_nest0
-// CHECK: = p;
-// CHECK-NEXT: p = q;
+// CHECK: var p_1: f64 = p;
+// CHECK: p = q;
+// CHECK-NEXT: q = p_1;
 func.func @test_rotation(%n: index, %A: !m, %B: !m, %C: !m) {
   %a = affine.load %A[0, 0] : !m
   %b = affine.load %B[0, 1] : !m

@@ -97,6 +97,9 @@ impl<'t> Locator<'t> {
 fn search(text: &str, from: usize, op: Node) -> Option<Span> {
     op.next_in_block().or(op.body(0).map(|_| op))?;
     let name = op.kind();
-    let start = from + text[from..text.floor_char_boundary(from + SEARCH_BYTES)].find(&name)?;
+    let near = &text[from..text.floor_char_boundary(from + SEARCH_BYTES)];
+    let is_code =
+        |&at: &usize| !near[..at].rsplit('\n').next().is_some_and(|line| line.contains("//"));
+    let start = from + near.match_indices(&name).map(|found| found.0).find(is_code)?;
     Some(Span { start, end: start + name.len() })
 }
