@@ -5,8 +5,8 @@
 // RUN: lxopt --remarks %s 2>&1 >/dev/null | FileCheck %s --check-prefix=REMARK
 
 // lxopt reads its own output, and leaves what it has guarded alone.
-// RUN: lxopt --hnf-codegen %s > %t.once
-// RUN: lxopt --hnf-codegen %t.once | diff - %t.once
+// RUN: lxopt --hnf-codegen %s > %t.once.mlir
+// RUN: lxopt --hnf-codegen %t.once.mlir | diff - %t.once.mlir
 
 // CHECK: module @outer attributes {user.note = "kept"}
 module @outer attributes {user.note = "kept"} {
