@@ -1,5 +1,8 @@
 //! The functions of `<math.h>`, taken from the C library so that compiled code gives the same bits.
 
+use std::sync::LazyLock;
+
+use libloading::Library;
 use lxopt_ir::{MathFn, Scalar, UnaryOp};
 
 use crate::arithmetic::{self, Trap};
@@ -39,9 +42,31 @@ c_library! {
     Atanh atanh atanhf (x),
 }
 
+/// Rust links a `cbrt` of its own in place of the C library's, and the two differ in the last bit.
+fn cube_root(is_double: bool, word: u64) -> Option<u64> {
+    // SAFETY: this is the C library, which is loaded already, and these are its signatures.
+    static LIBM: LazyLock<Option<Library>> =
+        LazyLock::new(|| unsafe { Library::new("libm.so.6") }.ok());
+    let libm = LIBM.as_ref()?;
+    Some(if is_double {
+        unsafe { libm.get::<extern "C" fn(f64) -> f64>(b"cbrt\0") }.ok()?(f64::from_bits(word))
+            .to_bits()
+    } else {
+        unsafe { libm.get::<extern "C" fn(f32) -> f32>(b"cbrtf\0") }.ok()?(f32::from_bits(
+            word as u32,
+        ))
+        .to_bits()
+        .into()
+    })
+}
+
 /// Applies `function` to as many of `words` as it takes.
 pub(crate) fn apply(function: MathFn, scalar: Scalar, words: [u64; 3]) -> Result<u64, Trap> {
-    if scalar.is_float() {
+    if function == MathFn::Cbrt
+        && let Some(root) = cube_root(scalar == Scalar::F64, words[0])
+    {
+        Ok(root)
+    } else if scalar.is_float() {
         Ok(apply_float(function, scalar == Scalar::F64, words))
     } else if scalar.widen(words[0] as i64) < 0 {
         arithmetic::unary(UnaryOp::Neg, scalar, words[0])
