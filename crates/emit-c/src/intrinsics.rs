@@ -274,7 +274,7 @@ impl Unit<'_> {
                 format!("#((void *)$a, ({raw})$b, ({data})$c)"),
             ),
             _ => (
-                format!("({vector})#((void *)$a, ({data}){{0}}, {register})"),
+                format!("({vector})#((void *)$a, ({data})({raw}){{0}}, {register})"),
                 format!("({vector})#((void *)$a, ({raw})$b)"),
             ),
         };
