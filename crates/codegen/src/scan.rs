@@ -418,10 +418,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
                 outcome = outcome.and_then(|()| self.rewrite(expr, part));
             }
         });
-        space_rows::drop_if_implied(
-            &mut stmt,
-            space_rows::outer_iterators(self.region).chain(self.counters.iterators()),
-        );
+        space_rows::drop_if_implied(&mut stmt, self.counters.iterators(), &self.model, self.region);
         outcome.map(|()| vec![stmt])
     }
 

@@ -1,44 +1,54 @@
 //! Keeps each instance on its processor: space rows that the new loops would no longer show are written out.
 
-use lxopt_ir::{AttrValue, Directive, Entry, Expr, Format, Stmt, StmtKind, VarId, attr};
-use lxopt_poly::{Model, Region};
+use lxopt_ir::{AttrValue, Directive, Entry, Expr, Format, Role, Stmt, StmtKind, VarId, attr};
+use lxopt_poly::{Model, Region, stated_space_rows};
 
 /// Gives every statement its `#[on]`, if anything is distributed.
 pub(crate) fn make_explicit(model: &mut Model, region: &Region) {
+    let count = count(model, region);
+    for id in model.statements.indices().filter(|_| count > 0) {
+        let implied = implied(region, model.iterator_vars(id));
+        let stmt = &mut model.statements[id].stmt;
+        if !stmt.attrs.has(attr::ON) {
+            let rows = first(count, stated_space_rows(stmt).unwrap_or(implied), stmt);
+            stmt.attrs.set(attr::ON, AttrValue::Tuple(rows.into_iter().map(Entry::from).collect()));
+        }
+    }
+}
+
+/// Drops an `#[on]` that says no more than the outermost of these iterators do.
+pub(crate) fn drop_if_implied(
+    stmt: &mut Stmt,
+    iterators: impl Iterator<Item = VarId>,
+    model: &Model,
+    region: &Region,
+) {
+    let Some(rows) = stated_space_rows(stmt) else { return };
+    let count = count(model, region).max(rows.len());
+    // A counter that takes one value has become a `var`, and is no loop.
+    let iterators = iterators.filter(|&var| region.function.vars[var].role == Role::Iterator);
+    if first(count, rows, stmt) == first(count, implied(region, iterators), stmt) {
+        stmt.attrs.remove(attr::ON);
+    }
+}
+
+/// The most distributed dimensions of any template.
+fn count(model: &Model, region: &Region) -> usize {
     let distributed = |stmt: &Stmt| match &stmt.kind {
         StmtKind::Directive(Directive::Distribute(own)) => {
             own.formats.iter().filter(|format| **format != Format::Local).count()
         }
         _ => 0,
     };
-    let count =
-        region.scope.directives.iter().chain(&model.preamble).map(distributed).max().unwrap_or(0);
-    for id in model.statements.indices().filter(|_| count > 0) {
-        let iterators = outer_iterators(region).chain(model.iterator_vars(id));
-        let attrs = &mut model.statements[id].stmt.attrs;
-        let rows: Vec<Expr> = match attrs.tuple(attr::SCHEDULE) {
-            Some(tuple) => tuple.iter().map(|entry| entry.expr.clone()).collect(),
-            None => iterators.map(Expr::from).collect(),
-        };
-        if !attrs.has(attr::ON) {
-            let rows = rows.into_iter().chain(std::iter::repeat(0.into())).take(count);
-            attrs.set(attr::ON, AttrValue::Tuple(rows.map(Entry::from).collect()));
-        }
-    }
+    region.scope.directives.iter().chain(&model.preamble).map(distributed).max().unwrap_or(0)
 }
 
-/// Drops an `#[on]` that says no more than the outermost of these iterators do.
-pub(crate) fn drop_if_implied(stmt: &mut Stmt, iterators: impl Iterator<Item = VarId>) {
-    let implied = iterators.map(Expr::from).chain(std::iter::repeat(0.into()));
-    if stmt
-        .attrs
-        .tuple(attr::ON)
-        .is_some_and(|rows| rows.iter().zip(implied).all(|(row, implied)| row.expr == implied))
-    {
-        stmt.attrs.remove(attr::ON);
-    }
+fn implied(region: &Region, iterators: impl IntoIterator<Item = VarId>) -> Vec<Expr> {
+    region.scope.space_rows.iter().cloned().chain(iterators.into_iter().map(Expr::from)).collect()
 }
 
-pub(crate) fn outer_iterators<'a>(region: &Region<'a>) -> impl Iterator<Item = VarId> + use<'a> {
-    region.scope.loops.iter().filter_map(Stmt::as_loop).map(|outer| outer.var)
+/// The first rows, with zeros for missing ones unless loops inside `stmt` give those.
+fn first(count: usize, rows: Vec<Expr>, stmt: &Stmt) -> Vec<Expr> {
+    let zeros = if stmt.any(&|inner| inner.as_loop().is_some()) { 0 } else { count };
+    rows.into_iter().chain(std::iter::repeat_n(0.into(), zeros)).take(count).collect()
 }

@@ -34,6 +34,9 @@ pub struct Scope {
     pub directives: Block,
     /// The loops around it, outermost first, without their bodies.
     pub loops: Block,
+    /// The space rows of a statement here that states none: those of the nearest statement around it that does, then
+    /// the iterators of the loops inside that one, outermost first.
+    pub space_rows: Vec<Expr>,
     /// Tests over unchanging scalars, with the value that each has here.
     pub facts: Vec<(Expr, bool)>,
     assigned: IndexVec<VarId, bool>,
@@ -165,6 +168,8 @@ impl Scope {
     pub fn within<T>(&mut self, stmt: &Stmt, arm: usize, inside: impl FnOnce(&mut Self) -> T) -> T {
         let (shapes, directives, loops, facts) =
             (self.shapes.len(), self.directives.len(), self.loops.len(), self.facts.len());
+        let inherited = self.space_rows_of(stmt);
+        let outer_rows = std::mem::replace(&mut self.space_rows, inherited);
         match &stmt.kind {
             StmtKind::If(branch) => self.learn(&branch.test, arm == 0),
             StmtKind::For(Loop { var, range, step, .. }) => {
@@ -173,6 +178,7 @@ impl Scope {
                 self.loops.push(
                     Stmt::new(StmtKind::For(header), stmt.span).with_attrs(stmt.attrs.clone()),
                 );
+                self.space_rows.push((*var).into());
                 self.assigned.resize(self.assigned.len().max(var.index() + 1), true);
                 self.assigned[*var] = false;
             }
@@ -183,7 +189,13 @@ impl Scope {
         self.directives.truncate(directives);
         self.loops.truncate(loops);
         self.facts.truncate(facts);
+        self.space_rows = outer_rows;
         result
+    }
+
+    /// The space rows of a statement that stands here. Loops inside it give any that are missing, and the rest are zero.
+    pub fn space_rows_of(&self, stmt: &Stmt) -> Vec<Expr> {
+        stated_space_rows(stmt).unwrap_or_else(|| self.space_rows.clone())
     }
 
     /// Whether a loop around this place runs on threads.
@@ -203,6 +215,12 @@ impl Scope {
             .collect();
         self.facts.extend(stable);
     }
+}
+
+/// A statement's `#[on]`, or else its tuple.
+pub fn stated_space_rows(stmt: &Stmt) -> Option<Vec<Expr>> {
+    let entries = stmt.attrs.tuple(attr::ON).or(stmt.attrs.tuple(attr::SCHEDULE))?;
+    Some(entries.iter().map(|entry| entry.expr.clone()).collect())
 }
 
 impl Region<'_> {
@@ -337,11 +355,14 @@ impl<E, F: FnMut(&mut Region) -> Result<(), E>> Cutter<'_, F> {
             let mut own_size = 0;
             stmt.walk(&mut |inner| own_size += usize::from(inner.target().is_some()));
             let is_member = self.is_member(&stmt, coverage);
+            // A directive places the data of the nests after it, and not of those before.
+            let is_new_phase = waiting.iter().any(|own| matches!(own.kind, StmtKind::Directive(_)));
             match pieces.last_mut() {
                 Some(Piece::Run(run))
                     if is_member
                         && coverage == run_coverage
-                        && (coverage == Coverage::Planned || size + own_size <= WINDOW) =>
+                        && (coverage == Coverage::Planned
+                            || size + own_size <= WINDOW && !is_new_phase) =>
                 {
                     run.append(&mut waiting);
                     run.push(stmt);
