@@ -138,5 +138,7 @@ fn pipeline(registry: &Registry, matches: &ArgMatches) -> Result<Pipeline, Failu
     let mut whole = Pipeline::default();
     parts.sort_by_key(|(position, _)| *position);
     parts.into_iter().for_each(|(_, part)| whole.append(part));
+    // Generated loops no longer show the plan that there is to explain.
+    whole.move_before(lxopt_explain::EXPLAIN.name, lxopt_hnf_codegen::HNF_CODEGEN.name);
     Ok(whole)
 }

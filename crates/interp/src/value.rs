@@ -43,7 +43,7 @@ impl Value {
     }
 
     /// The value of an expression over known scalars, unless it needs anything else or is an error.
-    pub(crate) fn of(expr: &Expr, known: &impl Fn(VarId) -> Option<Self>) -> Option<Self> {
+    pub fn of(expr: &Expr, known: &impl Fn(VarId) -> Option<Self>) -> Option<Self> {
         let of = |operand| Self::of(operand, known);
         let (scalar, bits) = match expr {
             Expr::Int(value, scalar) => (*scalar, *value as u64),

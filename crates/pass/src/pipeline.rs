@@ -52,6 +52,16 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Moves each pass called `name` to just before the last earlier one called `before`, if there is one.
+    pub fn move_before(&mut self, name: &str, before: &str) {
+        for at in 0..self.steps.len() {
+            let target = self.steps[..at].iter().rposition(|step| step.pass.name == before);
+            if let Some(target) = target.filter(|_| self.steps[at].pass.name == name) {
+                self.steps[target..=at].rotate_right(1);
+            }
+        }
+    }
+
     /// Appends the passes of `other`.
     pub fn append(&mut self, other: Self) {
         self.steps.extend(other.steps);

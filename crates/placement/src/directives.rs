@@ -2,8 +2,7 @@
 
 use indexmap::IndexMap;
 use lxopt_ir::{
-    Align, Diagnostic, Directive, Distribute, Expr, Format, Function, Shape, Span, Stmt, StmtKind,
-    VarId,
+    Align, Diagnostic, Directive, Distribute, Expr, Format, Shape, Span, Stmt, StmtKind, VarId,
 };
 use lxopt_poly::{Region, Scope};
 
@@ -42,16 +41,9 @@ impl<T> Axis<T> {
 impl Placement {
     /// The placement for a region.
     pub fn of(region: &Region) -> Result<Self, Diagnostic> {
-        Self::in_scope(region.scope, &region.body)
-    }
-
-    /// The placement after some statements of a function whose body is present.
-    pub fn new<'a>(
-        function: &Function,
-        stmts: impl IntoIterator<Item = &'a Stmt>,
-    ) -> Result<Self, Diagnostic> {
-        let shapes = function.shapes();
-        Self::read(stmts, &|var| shapes.get(&var).copied())
+        let mut scope = region.scope.clone();
+        region.body.iter().for_each(|stmt| scope.pass(stmt, region.function));
+        Self::in_scope(&scope)
     }
 
     /// Whether anything is distributed.
@@ -106,25 +98,10 @@ impl Placement {
         arrays.into_iter().find_map(|array| self.template_of(array)).or(self.templates().next())
     }
 
-    fn in_scope(scope: &Scope, body: &[Stmt]) -> Result<Self, Diagnostic> {
-        let declared = |var| {
-            body.iter().find_map(|stmt| match &stmt.kind {
-                StmtKind::Decl(decl) if decl.var == var => decl.shape.as_ref(),
-                StmtKind::Directive(Directive::Template(own, shape)) if *own == var => Some(shape),
-                _ => None,
-            })
-        };
-        let shape_of = |var| scope.shapes.get(&var).or_else(|| declared(var));
-        Self::read(scope.directives.iter().chain(body), &shape_of)
-    }
-
-    /// Of two directives for one array, the later holds.
-    fn read<'a, 's>(
-        stmts: impl IntoIterator<Item = &'a Stmt>,
-        shape_of: &dyn Fn(VarId) -> Option<&'s Shape>,
-    ) -> Result<Self, Diagnostic> {
+    /// The placement that the directives in scope give. Of two for one array, the later holds.
+    pub fn in_scope(scope: &Scope) -> Result<Self, Diagnostic> {
         let (mut placement, mut steps) = (Self::default(), IndexMap::new());
-        for stmt in stmts {
+        for stmt in &scope.directives {
             match &stmt.kind {
                 StmtKind::Directive(Directive::Processors(_, extents)) => {
                     placement.processors = Some(extents.clone());
@@ -135,7 +112,7 @@ impl Placement {
                 }
                 StmtKind::Directive(Directive::Distribute(distribute)) => {
                     steps.shift_remove(&distribute.target);
-                    let shape = shape_of(distribute.target).expect("the verifier found its rank");
+                    let shape = &scope.shapes[&distribute.target];
                     placement
                         .templates
                         .insert(distribute.target, axes(distribute, shape, stmt.span)?);

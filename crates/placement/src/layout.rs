@@ -2,11 +2,11 @@
 
 use index_vec::IndexVec;
 use indexmap::IndexMap;
-use lxopt_ir::{Expr, Format, Stmt, StmtKind, VarId};
-use lxopt_poly::{Model, Reference, Region, StmtId, Translator, vars};
+use lxopt_ir::{Expr, Format, StmtKind, VarId};
+use lxopt_poly::{Model, Reference, Region, StmtId, Translator, stated_space_rows, vars};
 use lxopt_sets::Aff;
 
-use crate::{Axis, Grid, Placement, space_rows, states_rows};
+use crate::{Axis, Grid, Placement};
 
 /// Where each statement of a model runs and where its data is, over the model's iterators and parameters.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Placed {
     pub home: Option<VarId>,
     /// Its space rows as the text stands, one for each axis of its home; `None` where one is not quasi-affine.
     pub rows: Vec<Option<Aff>>,
-    /// The iterators of the loops around it, outermost first, those around the region included.
+    /// The iterators of the loops around it, after the rows that it inherits from around the region.
     pub iterators: Vec<Aff>,
     /// Its references to arrays.
     pub uses: Vec<Use>,
@@ -129,15 +129,15 @@ impl Layout {
 
 fn place(placement: &Placement, model: &mut Model, region: &Region, id: StmtId) -> Placed {
     let (statement, own) = (model.statements[id].clone(), model.iterator_vars(id));
-    let outer = region.scope.loops.iter().filter_map(Stmt::as_loop).map(|outer| outer.var);
-    let around: Vec<_> = outer.chain(own.iter().copied()).collect();
+    let implied = region.scope.space_rows.iter().cloned().chain(own.iter().map(|&var| var.into()));
+    let implied: Vec<Expr> = implied.collect();
     let home = placement.home(&statement.stmt);
     let count = home.map_or(0, |home| placement.axes(home).len());
-    let implied = around.iter().copied().filter(|_| !states_rows(&statement.stmt));
-    let rows = space_rows(&statement.stmt, implied, count);
+    let mut rows = stated_space_rows(&statement.stmt).unwrap_or_else(|| implied.clone());
+    rows.resize(count, 0.into());
     let rows = rows.iter().map(|row| read(model, region, &own, row)).collect();
     let iterators =
-        around.iter().filter_map(|&var| read(model, region, &own, &var.into())).collect();
+        implied.iter().map(|row| read(model, region, &own, row).unwrap_or_default()).collect();
     // Clearing a new array is no access: each processor clears its own part.
     let is_clearing = matches!(statement.stmt.kind, StmtKind::Decl(_));
     let references = statement.references.iter().enumerate();

@@ -11,7 +11,9 @@
 //!
 //! let text = "func @f(A: f64[9]) { template E[20]; align A[i] with E[2*i + 1]; distribute E[cyclic(2)]; }";
 //! let function = lxopt_ir::parse(text).unwrap().functions.remove(0);
-//! let placement = Placement::new(&function, &function.body).unwrap();
+//! let mut scope = lxopt_poly::Scope::of(&function);
+//! function.body.iter().for_each(|stmt| scope.pass(stmt, &function));
+//! let placement = Placement::in_scope(&scope).unwrap();
 //! let (template, cell) = placement.cell(function.params[0].var, &[3.into()]).unwrap();
 //! assert_eq!(function.show(cell[0].as_ref().unwrap()), "2*3 + 1");
 //! assert_eq!(placement.axes(template)[0].deal(20, 2).owner(7), 1);
@@ -20,9 +22,7 @@
 mod directives;
 mod grid;
 mod layout;
-mod space;
 
 pub use directives::{Axis, Placement};
 pub use grid::{Deal, Grid, GridError};
 pub use layout::{Coordinate, Layout, Placed, Use};
-pub use space::{space_rows, states_rows};

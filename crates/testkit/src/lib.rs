@@ -10,6 +10,7 @@
 //! }
 //! ```
 
+mod directives;
 mod features;
 mod generate;
 mod results;
@@ -18,6 +19,7 @@ mod span;
 use lxopt_ir::{Diagnostic, Function, Module};
 use lxopt_pass::{PassInfo, Pipeline, RunError, Settings};
 
+pub use directives::with_random_directives;
 pub use features::Features;
 pub use generate::{random_function, random_text};
 pub use results::{assert_results_within, assert_same_results, sample_inputs};

@@ -50,7 +50,7 @@ pub const ALIGN: PassInfo = PassInfo {
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
     let grid = grid_option(options, function)?;
-    map_nests(function, context, &|nest, function| {
+    map_nests(function, context, |nest, function| {
         let (model, grid) = (&nest.model, grid.as_ref().unwrap_or(&nest.layout.grid));
         let (mapping, choice) = align(nest.into(), grid, &Solver::default())?;
         match choice {
@@ -114,15 +114,20 @@ impl Choice {
     pub fn describe(&self, grid: &Grid) -> String {
         let Self { cost, original, .. } = self;
         if self.is_exact {
-            format!("on {grid}: {cost}, against {original} in the original order")
-        } else {
-            let share = |own: f64, old: f64| if old > 0.0 { 100.0 * own / old } else { 100.0 };
-            format!(
-                "on {grid}: an estimated {:.1}% of the remote accesses of the original order, to {:.1}% of its remote elements",
-                share(cost.accesses, original.accesses),
-                share(cost.elements, original.elements)
-            )
+            return format!("on {grid}: {cost}, against {original} in the original order");
         }
+        if cost == original {
+            return format!("on {grid}: no placement is estimated to beat the original order");
+        }
+        let share = |own: f64, old: f64| match 100.0 * own / old {
+            percent if percent > 0.0 && percent < 1.0 => "under 1%".into(),
+            percent => format!("{percent:.0}%"),
+        };
+        format!(
+            "on {grid}: an estimated {} of the remote accesses of the original order, to {} of its remote elements",
+            share(cost.accesses, original.accesses),
+            share(cost.elements, original.elements)
+        )
     }
 
     /// Where a statement runs, and how that departs from the access matrix and from the owner of what it writes.

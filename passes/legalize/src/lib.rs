@@ -32,7 +32,7 @@ pub const LEGALIZE: PassInfo = PassInfo {
 };
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
-    map_nests(function, context, &|nest, _| legalize(nest.into(), &Solver::default()))
+    map_nests(function, context, |nest, _| legalize(nest.into(), &Solver::default()))
 }
 
 /// The plan `J = T*I`, with no displacements; `None` if it fails the legality check.

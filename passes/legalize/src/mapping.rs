@@ -29,7 +29,8 @@ impl Mapping {
     pub fn write(&self, model: &Model, layout: &Layout, region: &mut Region) {
         model.annotate(region, &mut |id, stmt| {
             let (space, axes) = (&self.space[id], layout.home_axes(id).len());
-            if (0..axes).all(|level| space.get(level) == Some(&self.plan.value(id, level))) {
+            let tuple = (0..self.plan.levels()).map(|level| self.plan.value(id, level));
+            if tuple.take(axes).eq(space.iter().cloned()) {
                 stmt.attrs.remove(attr::ON);
             } else {
                 let rows = space.iter().map(|row| model.expr(id, row).into());
@@ -44,7 +45,7 @@ impl Mapping {
 pub fn map_nests(
     function: &mut Function,
     context: &Context,
-    planner: &dyn Fn(&Nest, &Function) -> Result<Option<Mapping>, GaveUp>,
+    planner: impl Fn(&Nest, &Function) -> Result<Option<Mapping>, GaveUp>,
 ) -> PassResult {
     let nests = context.analysis::<Nests>(function);
     let mut mappings = IndexMap::new();

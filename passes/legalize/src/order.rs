@@ -146,7 +146,7 @@ impl Builder<'_> {
             if found.is_none() {
                 let original = self.original(group, &unordered)?;
                 let is_wanted = original.as_ref().is_some_and(|rows| self.is_first_offer(rows));
-                let parts = self.parts(group, is_one_body, &unordered);
+                let parts = self.parts(group, is_one_body, original.is_some(), &unordered);
                 if parts.len() > 1 && !is_wanted {
                     return self.sequence(&parts, &unordered, axis);
                 }
@@ -273,21 +273,29 @@ impl Builder<'_> {
     }
 
     /// The group, cut between statements that want different rows wherever no dependence leads back across the cut.
+    /// While they share a loop, those that share one of its `var`s stay together, or it would become an array.
     fn parts<'g>(
         &self,
         group: &'g [StmtId],
         is_one_body: bool,
+        share_a_loop: bool,
         unordered: &Unordered,
     ) -> Vec<&'g [StmtId]> {
+        let statements = &self.model.statements;
         let first_offer = |id: StmtId| self.tuples[id].offers.first().map(|offer| &offer.linear);
         let stay_together = |&before: &StmtId, &after: &StmtId| {
             let is_alike = if is_one_body {
                 first_offer(before) == first_offer(after)
             } else {
-                self.model.statements[before].loops == self.model.statements[after].loops
+                statements[before].loops == statements[after].loops
             };
-            is_alike
-                || unordered.pairs.iter().any(|(own, _)| own.source >= after && own.sink < after)
+            let binds = |own: &Dependence| {
+                let is_private =
+                    statements[own.sink].references[own.sink_reference].private_depth > 0;
+                let crosses = (own.source < after) != (own.sink < after);
+                crosses && (own.sink < after || is_private && share_a_loop)
+            };
+            is_alike || unordered.pairs.iter().any(|own| binds(own.0))
         };
         group.chunk_by(stay_together).collect()
     }
