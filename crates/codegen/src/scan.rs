@@ -76,6 +76,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
         };
         let parts = scanner.simplified(parts, &context)?;
         body.extend(scanner.enter(parts, 0, &context)?);
+        scanner.region.function.separate_locals(&mut body);
         Ok(Generated { body, reached_growth_limit: scanner.reached_growth_limit })
     }
 
@@ -139,7 +140,12 @@ impl<'a, 'r> Scanner<'a, 'r> {
         let gaps = rows
             .iter()
             .map(|row| (&row.offset - &rows[0].offset).as_constant().filter(|_| row.step == 0));
-        if let Some(gaps) = gaps.collect::<Option<Vec<_>>>() {
+        // Constants that differ are the stages of a pipeline, and need a loop to be dealt to threads.
+        let is_pipeline =
+            self.pipeline.is_none() && self.all_ask(parts.iter(), level, attr::PIPELINE);
+        let gaps = gaps.collect::<Option<Vec<_>>>();
+        let has_stages = is_pipeline && gaps.as_ref().is_some_and(|gaps| !gaps.iter().all_equal());
+        if let Some(gaps) = gaps.filter(|_| !has_stages) {
             return self.in_sequence(
                 gaps.into_iter().zip(parts).collect(),
                 &rows[0].offset,
@@ -162,6 +168,9 @@ impl<'a, 'r> Scanner<'a, 'r> {
         let mut placed = Vec::new();
         for (origin, (part, row)) in parts.iter().zip(&rows).enumerate() {
             placed.extend(lattice.place(part.clone(), row, origin, context, self.solver)?);
+        }
+        if has_stages && !placed.is_empty() {
+            return self.single_loop(placed, &lattice, level, context);
         }
         let groups = separate::sequence(&placed, lattice.counter, context, self.solver)?;
         if let [only] = groups.as_slice() {
@@ -189,9 +198,11 @@ impl<'a, 'r> Scanner<'a, 'r> {
         parts.sort_by_key(|own| own.0);
         let mut block = Vec::new();
         for (gap, group) in &parts.into_iter().chunk_by(|own| own.0) {
-            let inner = self.enter(group.map(|own| own.1).collect(), level + 1, context)?;
+            let group = group.map(|own| own.1).collect_vec();
+            let waits = !self.all_ask(group.iter(), level, attr::NOWAIT);
+            let inner = self.enter(group, level + 1, context)?;
             block.extend(match &self.pipeline {
-                Some((flags, outer)) if outer + 1 == level => {
+                Some((flags, outer)) if outer + 1 == level && waits => {
                     flags.stage(self.counters.expr(&(base + gap))?, inner)
                 }
                 _ => inner,
@@ -418,6 +429,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
                 outcome = outcome.and_then(|()| self.rewrite(expr, part));
             }
         });
+        stmt.replace_impossible_zeros();
         space_rows::drop_if_implied(&mut stmt, self.counters.iterators(), &self.model, self.region);
         outcome.map(|()| vec![stmt])
     }
@@ -457,6 +469,16 @@ impl<'a, 'r> Scanner<'a, 'r> {
         self.tuples.tuples[part.id].get(level)
     }
 
+    /// Whether the rows of all these parts at `level` have the attribute `name`.
+    fn all_ask<'p>(
+        &self,
+        mut parts: impl Iterator<Item = &'p Part>,
+        level: usize,
+        name: &str,
+    ) -> bool {
+        parts.all(|part| self.row(part, level).is_some_and(|row| row.attrs.has(name)))
+    }
+
     fn span_of(&self, part: &Part) -> Span {
         self.model.statements[part.id].stmt.span
     }
@@ -465,12 +487,10 @@ impl<'a, 'r> Scanner<'a, 'r> {
     fn loop_attrs(&mut self, placed: &[Placed], level: usize) -> Result<Attrs, GaveUp> {
         let mut attrs =
             self.row(&placed[0].part, level).map(|row| row.attrs.clone()).unwrap_or_default();
-        let is_shared = |name: &str| {
-            placed
-                .iter()
-                .all(|own| self.row(&own.part, level).is_some_and(|row| row.attrs.has(name)))
-        };
-        attrs.retain(|own| own.name != attr::SPLIT && is_shared(&own.name));
+        let is_shared = |name: &str| self.all_ask(placed.iter().map(|own| &own.part), level, name);
+        attrs.retain(|own| {
+            ![attr::SPLIT, attr::NOWAIT].contains(&own.name.as_str()) && is_shared(&own.name)
+        });
         attrs.exprs_mut().into_iter().try_for_each(|expr| self.rewrite(expr, &placed[0].part))?;
         Ok(attrs)
     }
@@ -505,6 +525,10 @@ impl<'a, 'r> Scanner<'a, 'r> {
                 (true, _) => format!("{name}_tile"),
             })
         });
+        let is_stage = |own: &Placed| {
+            self.row(&own.part, level).is_some_and(|row| row.value.as_constant().is_some())
+        };
+        let named = named.or_else(|| placed.iter().all(is_stage).then(|| "stage".into()));
         named.unwrap_or_else(|| format!("j{}", self.counters.iterators().count() + 1))
     }
 }

@@ -72,9 +72,11 @@ pub(crate) fn guard_to_split_on(
             .filter(|other| implied_for.is_none_or(|own| share_next_loop(own, &other.part, level)));
         for (other, side) in affected.cartesian_product(constraint.sides().collect_vec()) {
             let side = Constraint::non_negative(side);
-            if !other.range.plain_implies(&side)
-                && !solver.implies(&context.intersect(&other.range), &side)?
-            {
+            // The loop's header enforces only the bounds on its counter.
+            let is_enforced = |own: &&Constraint| side.involves(counter) || is_bound(own, counter);
+            let known: Conj =
+                other.range.constraints().iter().filter(is_enforced).cloned().collect();
+            if !known.plain_implies(&side) && !solver.implies(&context.intersect(&known), &side)? {
                 return Ok(Some(side));
             }
         }
@@ -90,12 +92,8 @@ pub(crate) fn full_tile_bound(
     solver: &Solver,
 ) -> Result<Option<Constraint>, GaveUp> {
     for own in placed.iter().filter(|own| !own.is_single(counter)) {
-        let coupling = own
-            .part
-            .domain
-            .constraints()
-            .iter()
-            .filter(|bound| is_bound(bound, counter) && own.part.has_unknown(bound.expr()));
+        let coupling =
+            own.part.domain.constraints().iter().filter(|bound| own.part.has_unknown(bound.expr()));
         for least in coupling.filter_map(|bound| own.part.least_in_tile(bound.expr())) {
             let (full, here) = (Constraint::non_negative(least), context.intersect(&own.range));
             if is_bound(&full, counter)

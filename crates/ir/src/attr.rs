@@ -28,6 +28,8 @@ pub const VECTOR: &str = "vector";
 pub const JAM: &str = "jam";
 /// On an entry of a plan: its loop is split wherever a statement starts or stops, or a tile inside becomes full.
 pub const SPLIT: &str = "split";
+/// On the entry of a plan that follows a pipeline's: its statement needs nothing of earlier iterations, so it does not wait.
+pub const NOWAIT: &str = "nowait";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
 /// On a function: every rank runs it, and it may hold messages.

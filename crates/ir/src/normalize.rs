@@ -29,6 +29,25 @@ impl Function {
         scopes.block(&mut self.body);
         self.vars = scopes.new;
     }
+
+    /// Gives each copy of a `var` in `block` a variable of its own, so that it can be analysed before it is normalized.
+    pub fn separate_locals(&mut self, block: &mut [Stmt]) {
+        self.separate_from(block, &mut HashSet::new());
+    }
+
+    fn separate_from(&mut self, mut block: &mut [Stmt], seen: &mut HashSet<VarId>) {
+        while let [stmt, rest @ ..] = block {
+            if let StmtKind::Decl(decl) = &mut stmt.kind
+                && !seen.insert(decl.var)
+            {
+                let (old, new) = (decl.var, self.vars.push(self.vars[decl.var].clone()));
+                decl.var = new;
+                rest.iter_mut().for_each(|later| later.rename(old, new));
+            }
+            stmt.kind.blocks_mut().into_iter().for_each(|inner| self.separate_from(inner, seen));
+            block = rest;
+        }
+    }
 }
 
 #[derive(Default)]

@@ -240,6 +240,43 @@ impl Stmt {
         });
     }
 
+    /// Makes every use and declaration of the scalar or array `old` one of `new`, at any depth.
+    pub fn rename(&mut self, old: VarId, new: VarId) {
+        let change = |var: &mut VarId| *var = if *var == old { new } else { *var };
+        self.rewrite_exprs(&mut |expr| match expr {
+            Expr::Var(var) | Expr::Load(Access { var, .. }) | Expr::Address(Access { var, .. }) => {
+                change(var)
+            }
+            _ => {}
+        });
+        self.walk_mut(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Assign(Assign { target, .. })
+            | StmtKind::Post(target, _)
+            | StmtKind::Wait(target, _) => change(&mut target.var),
+            StmtKind::Decl(decl) => change(&mut decl.var),
+            _ => {}
+        });
+    }
+
+    /// Replaces each divisor and step that substitution has made the literal zero. A valid run never reaches
+    /// one, but the verifier refuses it.
+    pub fn replace_impossible_zeros(&mut self) {
+        let repair = |expr: &mut Expr| {
+            if let Expr::Int(value @ 0, _) = expr {
+                *value = 1;
+            }
+        };
+        self.rewrite_exprs(&mut |expr| match expr {
+            Expr::Binary(op, _, divisor) if op.is_division() => repair(divisor),
+            _ => {}
+        });
+        self.walk_mut(&mut |stmt| {
+            if let StmtKind::For(counted) = &mut stmt.kind {
+                repair(&mut counted.step);
+            }
+        });
+    }
+
     /// Lets `change` turn every place that names `var` into an element of an array, at any depth.
     pub fn rewrite_places(&mut self, var: VarId, change: &impl Fn(&mut Access)) {
         self.rewrite_exprs(&mut |expr| {

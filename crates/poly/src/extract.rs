@@ -67,18 +67,16 @@ impl Model {
         extractor.model
     }
 
-    /// The ordinals of the compound statements of `body` that have loops inside them.
+    /// The ordinals of the compound statements of `body` that have loops or tuples inside them.
     pub(crate) fn nests_out_of_sight(
         function: &Function,
         scope: &Scope,
         body: &[Stmt],
     ) -> Vec<usize> {
         let has_loops = |stmt: &Stmt| {
-            stmt.kind
-                .blocks()
-                .into_iter()
-                .flatten()
-                .any(|inner| inner.any(&|inner| inner.as_loop().is_some()))
+            stmt.kind.blocks().into_iter().flatten().any(|inner| {
+                inner.any(&|inner| inner.as_loop().is_some() || inner.attrs.has(attr::SCHEDULE))
+            })
         };
         if !body.iter().any(has_loops) {
             return Vec::new();

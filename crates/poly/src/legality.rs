@@ -137,6 +137,14 @@ impl Plan {
             if let Some(found) = in_pipeline.reversed_by(&|id| self.value(id, level + 1), solver)? {
                 return violation(found, true);
             }
+            let skips_wait = |id: StmtId| {
+                self.tuples[id].get(level + 1).is_some_and(|row| row.attrs.has(attr::NOWAIT))
+            };
+            if let Some(found) =
+                in_pipeline.filtered(|own| skips_wait(own.sink)).carried_by(&row, solver)?
+            {
+                return violation(found, true);
+            }
             unordered = unordered.after(&row, solver)?;
         }
         Ok(None)
@@ -188,7 +196,10 @@ impl Violation<'_> {
                 format!("{action} {cell} at time ({time})"),
             )
         });
-        let parameters = model.symbols.iter().filter(|(var, _)| dependence.relation.involves(*var));
+        let rows = plan.tuples[dependence.source].iter().chain(&plan.tuples[dependence.sink]);
+        let parameters = model.symbols.iter().filter(|&(var, _)| {
+            dependence.relation.involves(var) || rows.clone().any(|row| row.value.involves(var))
+        });
         let sizes = parameters
             .map(|(var, expr)| format!("{} = {}", function.show(expr), self.pair.get(var)))
             .join(", ");

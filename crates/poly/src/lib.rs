@@ -37,5 +37,5 @@ pub use legality::{Unordered, Violation};
 pub use model::{Local, LoopId, LoopInfo, Model, Reference, Statement, StmtId};
 pub use plan::{Plan, Row};
 pub use region::{Coverage, Region, Scope, for_each_region, rewrite_regions, stated_space_rows};
-pub use rewrite::rewrite_loops;
+pub use rewrite::{rewrite_loops, tidy};
 pub use symbols::Symbols;

@@ -1,8 +1,8 @@
-//! A walk over the loops of a function that knows what holds at each.
+//! A walk over the loops of a function that knows what holds at each, and the tidying of what a rewrite builds.
 
-use lxopt_ir::{Block, Function, Stmt, attr};
+use lxopt_ir::{Block, Expr, Function, Stmt, Type, attr};
 
-use crate::Scope;
+use crate::{Scope, Symbols, Translator};
 
 /// Offers each loop to `replace`, outer ones first. The loops in a replacement, or under `#[keep]`, are not offered.
 /// The function is without its body meanwhile. Returns whether anything was replaced.
@@ -42,4 +42,18 @@ fn in_block(
         block.push(stmt);
     }
     changed
+}
+
+/// An `index` expression with its like terms collected and its constants folded.
+pub fn tidy(mut expr: Expr, function: &Function) -> Expr {
+    let mut symbols = Symbols::default();
+    let mut reader =
+        Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false };
+    match (function.type_of(&expr) == Type::INDEX).then(|| reader.aff(&expr)).flatten() {
+        Some(aff) => symbols.expr(&aff, &|_| unreachable!("there is no iterator")),
+        None => {
+            expr.operands_mut().into_iter().for_each(|own| *own = tidy(own.clone(), function));
+            expr
+        }
+    }
 }

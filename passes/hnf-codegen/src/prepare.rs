@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use lxopt_ir::{
-    AttrValue, Block, Diagnostic, Entry, Expr, Function, Scalar, Stmt, StmtKind, UnaryOp, attr,
+    Access, AttrValue, BinaryOp, Block, Decl, Diagnostic, Entry, Expr, Function, Scalar, Stmt,
+    StmtKind, Type, UnaryOp, attr,
 };
 use lxopt_poly::{Coverage, Model, Plan, Region, StmtId, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Solver};
@@ -14,6 +15,7 @@ const MOST_CASES: usize = 32;
 
 /// The model of a planned region, once each of its statements carries a quasi-affine tuple where it can.
 pub(crate) fn model(region: &mut Region) -> Model {
+    part_first_values(&mut region.body, region.function);
     loop {
         let mut model = Model::of(region);
         let mut replacements = Vec::new();
@@ -80,6 +82,26 @@ pub(crate) fn check_inner_plans(
 /// Whether its tuple is the start of those inside it. A planner would have put those in a `#[plan]` block.
 fn has_lifted_tuple(stmt: &Stmt) -> bool {
     stmt.as_loop().is_some_and(|counted| Coverage::of(&counted.body) == Coverage::Planned)
+}
+
+/// Makes an assignment of the first value of each `var` whose tuple has pieces, since a `var` cannot stand under a test.
+fn part_first_values(block: &mut Block, function: &Function) {
+    let has_pieces = |node: &Expr| {
+        matches!(node, Expr::Select(..) | Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..))
+    };
+    for mut stmt in std::mem::take(block) {
+        stmt.kind.blocks_mut().into_iter().for_each(|inner| part_first_values(inner, function));
+        let entries = stmt.attrs.tuple(attr::SCHEDULE).unwrap_or_default();
+        // An `index` may be a size, which nothing may assign.
+        if let StmtKind::Decl(Decl { var, init: Some(init), .. }) = &stmt.kind
+            && function.vars[*var].ty != Type::INDEX
+            && entries.iter().any(|entry| entry.expr.any(&has_pieces))
+        {
+            block.push(Stmt::declare_uninit(*var, None, stmt.span));
+            stmt.kind = Stmt::assign(Access::new(*var, Vec::new()), init.clone(), stmt.span).kind;
+        }
+        block.push(stmt);
+    }
 }
 
 /// A statement whose tuple has pieces, as one guarded copy for each.
@@ -177,7 +199,7 @@ fn guard_each(block: Block, test: &Expr) -> Option<Block> {
                 tuple,
             )),
             (_, StmtKind::If(branch)) if may_fault(&branch.test) => {
-                let both = Expr::binary(lxopt_ir::BinaryOp::And, test.clone(), branch.test.clone());
+                let both = Expr::binary(BinaryOp::And, test.clone(), branch.test.clone());
                 branch
                     .otherwise
                     .is_empty()

@@ -8,7 +8,8 @@ use lxopt_ir::{
     Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind,
     UnaryOp, VarId,
 };
-use lxopt_poly::{Scope, Symbols, Translator};
+use lxopt_poly::Scope;
+pub(crate) use lxopt_poly::tidy;
 
 pub(crate) struct Widener<'a> {
     pub function: &'a mut Function,
@@ -66,14 +67,6 @@ fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Opti
             .any(&|node| matches!(node, Expr::Var(var) if *var == iterator || differs(*var))))
         .then_some(0),
     }
-}
-
-/// An `index` expression with its like terms gathered.
-pub(crate) fn tidy(expr: Expr, function: &Function) -> Expr {
-    let mut symbols = Symbols::default();
-    let aff = Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false }
-        .aff(&expr);
-    aff.map_or(expr, |aff| symbols.expr(&aff, &|_| unreachable!("there are only parameters")))
 }
 
 /// The loads that `body` makes under no test.

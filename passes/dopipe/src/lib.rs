@@ -1,0 +1,118 @@
+//! Threads for loops whose dependences form cycles. Both passes only write a plan with a `#[pipeline]` entry, whose
+//! flags the code generator adds. A thread waits only for an earlier iteration of that loop, so none can deadlock.
+
+mod across;
+mod stages;
+
+use lxopt_ir::{Attrs, Block, Function, attr};
+use lxopt_loops::{
+    AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, cycles, kept, pays, rewrite_loops,
+};
+use lxopt_nest::{Group, Nest};
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
+use lxopt_poly::Plan;
+use lxopt_sets::GaveUp;
+
+const BLOCK: OptionSpec = OptionSpec {
+    name: "block",
+    kind: OptionKind::Int(1, 1 << 20),
+    default: "",
+    help: "the iterations between two synchronizations; by default enough to hide their cost",
+};
+
+/// `--dopipe`.
+pub const DOPIPE: PassInfo = PassInfo {
+    name: "dopipe",
+    summary: "Run the cycles of a loop as the stages of a pipeline",
+    description: "Cuts the strongly connected components of a loop into stages of about equal work. Each stage runs all \
+        iterations on one thread, a block behind the stage before it. With fewer threads than stages, the stages take turns.",
+    options: &[
+        LOOP,
+        BLOCK,
+        OptionSpec {
+            name: "stages",
+            kind: OptionKind::Int(2, 256),
+            default: "",
+            help: "the most stages; by default the target's threads",
+        },
+        AUTO,
+    ],
+    run: |function, options, context| overlap(function, options, context, "pipeline", stages::plan),
+};
+
+/// `--doacross`.
+pub const DOACROSS: PassInfo = PassInfo {
+    name: "doacross",
+    summary: "Overlap the iterations of a loop that carries dependences",
+    description: "Deals blocks of iterations to the threads in turn. A block waits for the one before it only at the \
+        statements that need it, so the rest overlaps. Where all statements lie on one cycle inside an inner loop, each \
+        iteration follows the one before it along that loop, skewed as far as the dependences ask.",
+    options: &[LOOP, BLOCK, AUTO],
+    run: |function, options, context| overlap(function, options, context, "overlap", across::plan),
+};
+
+/// The cycles of work between two synchronizations that make one cost a few percent.
+const CYCLES_IN_BLOCK: f64 = 20_000.0;
+/// The least estimated speed-up for which `auto` acts.
+const LEAST_GAIN: f64 = 1.4;
+/// One core overlaps iterations of fewer cycles than this by itself, and threads would only add traffic.
+const LEAST_CYCLES: f64 = 40.0;
+
+/// A plan whose first entry is the pipeline.
+struct Overlap {
+    plan: Plan,
+    /// The estimated speed-up on the target.
+    gain: f64,
+    /// What it does, for the remark.
+    summary: String,
+}
+
+type Planner = fn(&Site, &mut Study, &Options) -> Result<Overlap, Refusal>;
+
+fn overlap(
+    function: &mut Function,
+    options: &Options,
+    context: &Context,
+    verb: &str,
+    planner: Planner,
+) -> PassResult {
+    let is_auto = options.flag("auto");
+    let aim = Aim { verb, name: options.text("loop"), unnamed: Unnamed::Try };
+    rewrite_loops(function, context, aim, |site| -> Result<Option<Block>, Refusal> {
+        let study = if is_auto { site.study_if_serial()? } else { Some(site.study()?) };
+        let Some(mut study) = study else { return Ok(None) };
+        if is_auto && cycles(&site.nest(&study), &all(&study), 1)? < LEAST_CYCLES {
+            return Ok(None);
+        }
+        if study.carried().next().is_none() {
+            return Err("it carries no dependence, so --parallelize can share it".into());
+        }
+        let Overlap { mut plan, gain, summary } = planner(site, &mut study, options)?;
+        let mut attrs = Attrs::flag(attr::PIPELINE);
+        if is_auto {
+            if gain < LEAST_GAIN {
+                return Err(format!("it would be only {gain:.1} times as fast").into());
+            }
+            attrs.set_expr(attr::THREADS_IF, pays(&site.nest(&study), &all(&study))?);
+        }
+        plan.tuples.iter_mut().for_each(|tuple| tuple[0].attrs = attrs.clone());
+        let loops = site.reorder(&study, &plan)?;
+        site.remark(summary);
+        Ok(Some(if is_auto { kept(loops) } else { loops }))
+    })
+}
+
+fn all(study: &Study) -> Vec<lxopt_poly::StmtId> {
+    study.model.statements.indices().collect()
+}
+
+/// The strongly connected components in an order in which they can run, with the cycles of one iteration of each.
+fn weighed_components<'a>(nest: &'a Nest<'a>) -> Result<Vec<(Group<'a>, f64)>, GaveUp> {
+    let weigh = |group: Group<'a>| Ok((group.clone(), cycles(nest, &group.members, 1)?));
+    Group::whole(nest).components(&|_, _| false).into_iter().map(weigh).collect()
+}
+
+/// The iterations in a block, if each has this many cycles.
+fn block_size(options: &Options, cycles: f64) -> i64 {
+    options.int("block").unwrap_or(((CYCLES_IN_BLOCK / cycles) as u64).next_power_of_two() as i64)
+}

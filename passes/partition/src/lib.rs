@@ -1,0 +1,132 @@
+//! Plans a nest as partitions that threads can run with no synchronization.
+
+mod maps;
+
+use itertools::Itertools;
+use lxopt_ir::{Attrs, Block, Function, attr};
+use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, pays, rewrite_loops};
+use lxopt_nest::Nest;
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
+use lxopt_poly::{Plan, Row, StmtId};
+use lxopt_sets::GaveUp;
+
+use maps::{Component, components};
+
+/// `--partition`.
+pub const PARTITION: PassInfo = PassInfo {
+    name: "partition",
+    summary: "Plan affine partitions with no dependence between them",
+    description: "Finds an affine map for each statement, of the greatest rank, under which all dependent instances fall \
+        into one partition, and plans a `#[parallel]` loop over the partitions. That subsumes fusion, fission, \
+        re-indexing, scaling, reversal, permutation and skewing. Neighbouring nests are partitioned together where they \
+        can be, and a nest with no partition is searched for inner ones. Follow it with `--hnf-codegen --guard-elim`.",
+    options: &[
+        LOOP,
+        OptionSpec {
+            name: "block",
+            kind: OptionKind::Int(1, 1 << 20),
+            default: "",
+            help: "run this many partitions together in their original order, so that threads keep to their own cache lines",
+        },
+        AUTO,
+    ],
+    run,
+};
+
+/// The most nests that are partitioned together.
+const WINDOW: usize = 8;
+/// The partitions in a block that `auto` makes: enough for the lines at its two edges not to matter.
+const BLOCK: i64 = 256;
+
+fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
+    let aim = Aim { verb: "partition", name: options.text("loop"), unnamed: Unnamed::Try };
+    rewrite_loops(function, context, aim, |site| {
+        if options.flag("auto") {
+            return automatic(site, options.int("block").unwrap_or(BLOCK));
+        }
+        let neighbours = site.following.iter().take_while(|next| next.as_loop().is_some());
+        let neighbours = neighbours
+            .take(if options.text("loop").is_some() { 0 } else { WINDOW - 1 })
+            .cloned()
+            .collect_vec();
+        let block = options.int("block").unwrap_or(1);
+        for count in (1..=neighbours.len()).rev() {
+            let Ok(study) = site.study_of(site.stmt, &neighbours[..count]) else { continue };
+            let found = components(&site.nest(&study))?;
+            if found.iter().all(|component| !component.rows.is_empty()) {
+                let plan = plan(site, &study, &found, block)?;
+                let planned = site.attach(&study, &plan)?;
+                site.following.drain(..count);
+                return Ok(Some(planned));
+            }
+        }
+        let study = site.study()?;
+        let plan = plan(site, &study, &components(&site.nest(&study))?, block)?;
+        site.attach(&study, &plan).map(Some)
+    })
+}
+
+fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
+    let Some(study) = site.study_if_serial()?.filter(|study| study.model.depth() > 1) else {
+        return Ok(None);
+    };
+    let found = components(&site.nest(&study))?;
+    if found.iter().any(|component| component.rows.is_empty()) {
+        return Ok(None);
+    }
+    let plan = plan(site, &study, &found, block)?;
+    site.reorder(&study, &plan).map(lxopt_loops::kept).map(Some)
+}
+
+fn plan(site: &Site, study: &Study, found: &[Component], block: i64) -> Result<Plan, Refusal> {
+    let nest = site.nest(study);
+    let (parallel, serial): (Vec<_>, Vec<_>) =
+        found.iter().partition(|component| !component.rows.is_empty());
+    if parallel.is_empty() {
+        let reason = study.carried().next().map_or("it has one iteration".into(), |dependence| {
+            format!(
+                "its dependences tie all instances together, among them the {}",
+                nest.describe(dependence)
+            )
+        });
+        return Err(reason.into());
+    }
+    let mut plan = study.original.clone();
+    for (number, component) in (1..).zip(&parallel) {
+        let threads = threads(&nest, &component.members, block)?;
+        for &id in &component.members {
+            let mut rows = component
+                .rows
+                .iter()
+                .map(|map| Row { value: map[id].clone(), attrs: Attrs::flag(attr::PARALLEL) })
+                .collect_vec();
+            if block > 1 {
+                rows = vec![Row { value: rows[0].value.floor_div(block), attrs: threads.clone() }];
+            }
+            let place = (found.len() > 1).then(|| number.into());
+            plan.tuples[id].splice(..0, place.into_iter().chain(rows));
+        }
+        let map = |&id: &StmtId| {
+            let rows = component.rows.iter().map(|map| nest.show(id, &map[id])).join(", ");
+            format!("({rows}) for {}", nest.model.statements[id].name)
+        };
+        site.remark(format_args!(
+            "is partitioned by {}",
+            component.members.iter().map(map).join(" and ")
+        ));
+    }
+    for &id in serial.iter().flat_map(|component| &component.members) {
+        plan.tuples[id].insert(0, 0.into());
+    }
+    Ok(plan)
+}
+
+/// The attributes of the loop over blocks. Skewed partitions differ in size, so threads take them as they come.
+fn threads(nest: &Nest, members: &[StmtId], block: i64) -> Result<Attrs, GaveUp> {
+    let mut attrs = Attrs::flag(attr::PARALLEL);
+    if block > 1 {
+        attrs.set_flag(attr::DYNAMIC);
+        attrs.set_expr(attr::THREADS_IF, pays(nest, members)?);
+    }
+    Ok(attrs)
+}
