@@ -12,7 +12,7 @@ use crate::ast::{Function, Stmt, StmtKind, Unit};
 use crate::lower::{self, Declined, Host, Stop};
 use crate::pragma::{self, Pragma};
 use crate::region::{Outlined, Region, Site};
-use crate::text::{Text, contains};
+use crate::text::{Directive, Text, contains};
 use crate::{Options, as_read};
 
 type Found<T = ()> = Result<T, Diagnostic>;
@@ -51,7 +51,7 @@ pub(crate) fn regions(
             || text.code(span).iter().any(|token| token.is_name && text.hides_pragma(*token));
         let allows_punning = options.flags.iter().any(|flag| flag == "-fno-strict-aliasing");
         let host = Host { unit, text, function, is_threaded, allows_punning };
-        let insertion = insertion_point(text, span);
+        let insertion = insertion_point(unit, text, span);
         let obstacle = obstacle(host, options, Span { start: insertion, end: span.end });
         let mut search = Search {
             host,
@@ -110,17 +110,21 @@ fn scops(text: &Text) -> Found<Vec<(Span, bool)>> {
     }
 }
 
-/// Where a block can go before a function: ahead of its attributes and of the pragmas that govern it.
-fn insertion_point(text: &Text, function: Span) -> usize {
+/// Where a block can go before a function: ahead of its attributes, of the pragmas that govern it, and
+/// of an `#if` that picks its header.
+fn insertion_point(unit: &Unit, text: &Text, function: Span) -> usize {
     let mut start = function.start;
     loop {
-        let previous =
-            text.token_before(start).filter(|token| !matches!(text.spelling(*token), ";" | "}"));
+        let previous = text.token_before(start).filter(|token| !matches!(text.spelling(*token), ";" | "}"));
+        let ends_within = !text.has_whole_conditionals(Span { start, ..function }, true);
+        let opening = text.conditionals_over(Span { start, end: start }).into_iter().rfind(|line| line.nesting() == Some(1));
+        let is_after_all = |line: &&Directive| {
+            unit.functions.values().filter_map(|other| other.span).all(|other| other.end <= line.span.start || other.start >= function.start)
+        };
         start = match (text.directives_before(start).last(), previous) {
-            (Some(line), _) if matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))) => {
-                line.span.start
-            }
+            (Some(line), _) if matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))) => line.span.start,
             (None, Some(token)) => token.span.start,
+            _ if ends_within && let Some(opening) = opening.filter(is_after_all) => opening.span.start,
             _ => return start,
         };
     }

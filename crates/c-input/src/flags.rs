@@ -33,7 +33,8 @@ const VALUED: [&str; 22] = [
     "-arch",
 ];
 /// Flags that gcc and clang both take, by how they start.
-const MEANINGFUL: [&str; 24] = [
+const MEANINGFUL: [&str; 25] = [
+"-Wno-",
     "-D",
     "-U",
     "-O",

@@ -15,6 +15,9 @@ use line::{Item, Line, Stage};
 /// Set for the real compiler, in case that is `lxcc` again.
 const ACTIVE: &str = "LXCC_ACTIVE";
 
+/// Old code that libclang refuses by default. Whether it is an error is for the real compiler to say.
+const LENIENT: [&str; 4] = ["-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"];
+
 struct Tools {
     compiler: Vec<String>,
     optimizer: PathBuf,
@@ -175,7 +178,7 @@ impl Tools {
     }
 
     fn optimized(&self, line: &Line, source: &str) -> Result<Option<String>> {
-        let flags = lxopt_c_input::flags_for_parsing(&line.words(), Path::new(""));
+        let flags = lxopt_c_input::flags_for_parsing(&line.clone().with(LENIENT).words(), Path::new(""));
         let mut command = Command::new(&self.optimizer);
         command
             .args(&self.optimizer_flags)
