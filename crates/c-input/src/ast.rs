@@ -23,6 +23,10 @@ pub(crate) type Variables = IndexVec<CVar, Variable>;
 pub(crate) struct Unit {
     pub(crate) variables: Variables,
     pub(crate) functions: IndexMap<String, Function>,
+    /// Where each declaration at file scope ends.
+    pub(crate) declaration_ends: Vec<usize>,
+    /// The functions of their arguments alone, each with the offset of its first declaration, or 0 in a header.
+    pub(crate) const_functions: IndexMap<String, usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -275,6 +279,10 @@ impl Expr {
             }
             _ => self,
         }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.ty.target().is_some() && matches!(self.without_casts().kind, ExprKind::Int(0))
     }
 
     pub(crate) fn is_integer(&self) -> bool {

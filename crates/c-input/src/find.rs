@@ -12,7 +12,7 @@ use crate::ast::{Function, Stmt, StmtKind, Unit};
 use crate::lower::{self, Declined, Host, Stop};
 use crate::pragma::{self, Pragma};
 use crate::region::{Outlined, Region, Site};
-use crate::text::{Directive, Text, contains};
+use crate::text::{Text, Token, contains};
 use crate::{Options, as_read};
 
 type Found<T = ()> = Result<T, Diagnostic>;
@@ -113,18 +113,38 @@ fn scops(text: &Text) -> Found<Vec<(Span, bool)>> {
 /// Where a block can go before a function: ahead of its attributes, of the pragmas that govern it, and
 /// of an `#if` that picks its header.
 fn insertion_point(unit: &Unit, text: &Text, function: Span) -> usize {
+    let earliest = unit
+        .declaration_ends
+        .iter()
+        .copied()
+        .filter(|&end| end <= function.start)
+        .max()
+        .unwrap_or(0);
     let mut start = function.start;
     loop {
-        let previous = text.token_before(start).filter(|token| !matches!(text.spelling(*token), ";" | "}"));
-        let ends_within = !text.has_whole_conditionals(Span { start, ..function }, true);
-        let opening = text.conditionals_over(Span { start, end: start }).into_iter().rfind(|line| line.nesting() == Some(1));
-        let is_after_all = |line: &&Directive| {
-            unit.functions.values().filter_map(|other| other.span).all(|other| other.end <= line.span.start || other.start >= function.start)
+        let lines = text.directives_before(start);
+        let is_own = |token: &Token| {
+            token.span.start >= earliest && !matches!(text.spelling(*token), ";" | "}")
         };
-        start = match (text.directives_before(start).last(), previous) {
-            (Some(line), _) if matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))) => line.span.start,
-            (None, Some(token)) => token.span.start,
-            _ if ends_within && let Some(opening) = opening.filter(is_after_all) => opening.span.start,
+        let previous = text
+            .token_before(start)
+            .filter(is_own)
+            .filter(|_| lines.iter().all(|line| line.nesting().is_some()));
+        let ends_within = !text.has_whole_conditionals(Span { start, ..function }, true);
+        let opening = text
+            .conditionals_over(Span { start, end: start })
+            .into_iter()
+            .rfind(|line| line.nesting() == Some(1));
+        start = match (
+            lines.last(),
+            opening.filter(|line| ends_within && line.span.start >= earliest),
+            previous,
+        ) {
+            (Some(line), ..) if matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))) => {
+                line.span.start
+            }
+            (_, Some(opening), _) => opening.span.start,
+            (_, _, Some(token)) => token.span.start,
             _ => return start,
         };
     }
@@ -142,6 +162,11 @@ fn obstacle(
     let reads_environment =
         text.directives(text.whole()).iter().any(|line| line.words.contains(&"FENV_ACCESS"));
     let reasons = [
+        (
+            text.names(span)
+                .any(|(_, name)| name.starts_with("lxopt") && name.ends_with("_AS_READ")),
+            "lxopt has rewritten its function before",
+        ),
         (
             function.is_inline_definition,
             "an 'inline' function that is not static may not call a static one",
@@ -366,7 +391,7 @@ impl<'a> Search<'a> {
     }
 
     fn remark(&mut self, stmt: &Stmt, Declined { span, reason, advice }: Declined) {
-        if !stmt.is_loop() || self.scop(stmt).is_none() {
+        if !stmt.is_loop() || stmt.span == Span::default() || self.scop(stmt).is_none() {
             return;
         }
         let (text, place) = (self.host.text, self.host.text.first_line(stmt.span));

@@ -34,7 +34,7 @@ const VALUED: [&str; 22] = [
 ];
 /// Flags that gcc and clang both take, by how they start.
 const MEANINGFUL: [&str; 25] = [
-"-Wno-",
+    "-Wno-",
     "-D",
     "-U",
     "-O",

@@ -21,6 +21,7 @@ mod self_check;
 mod text;
 mod write;
 
+use itertools::Itertools;
 use lxopt_ir::{Diagnostic, Module};
 
 pub use flags::{flags_for_parsing, flags_from_database, takes_value};
@@ -92,10 +93,11 @@ impl File {
 
     /// One function for each region.
     pub fn module(&self) -> Module {
-        let regions = self.hosts.iter().flat_map(|host| &host.sites);
+        let regions = self.hosts.iter().flat_map(|host| &host.sites).map(|site| &site.region);
+        let externs = regions.clone().flat_map(|region| region.externs.clone());
         Module {
-            externs: Vec::new(),
-            functions: regions.map(|site| site.region.kernel.function.clone()).collect(),
+            externs: externs.unique_by(|declared| declared.name.clone()).collect(),
+            functions: regions.map(|region| region.kernel.function.clone()).collect(),
         }
     }
 }

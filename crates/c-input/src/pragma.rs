@@ -1,7 +1,7 @@
 //! What the pragmas before a statement say, and which directives keep text from being outlined.
 
 use itertools::Itertools;
-use lxopt_ir::{Diagnostic, Function, Span, Stmt, walk, walk_mut};
+use lxopt_ir::{Diagnostic, Extern, Function, Module, Span, Stmt, walk, walk_mut};
 
 use crate::text::{Directive, Text};
 
@@ -146,16 +146,18 @@ impl Deferred {
 /// Puts the pragmas into a normalized function, through the IR's own parser.
 pub(crate) fn resolve(
     mut function: Function,
+    externs: &[Extern],
     pragmas: &[Deferred],
 ) -> Result<Function, Diagnostic> {
+    let externs = Module { externs: externs.to_vec(), functions: Vec::new() };
     for (number, pragma) in pragmas.iter().enumerate() {
-        let name = std::mem::replace(&mut function.name, "region".into());
+        function.name = "region".into();
         let (printed, marker) = (function.to_string(), format!("#[{PLACEHOLDER} = {number}]"));
         let Some((before, mut after)) = printed.split_once(&marker) else { continue };
         if pragma.text.ends_with(';') {
             after = after.split_once(';').map_or(after, |(_, rest)| rest);
         }
-        let mut module = lxopt_ir::parse(&format!("{before}{}{after}", pragma.text))
+        let mut module = lxopt_ir::parse(&format!("{externs}{before}{}{after}", pragma.text))
             .map_err(|errors| Diagnostic::error(pragma.span, errors[0].message.clone()))?;
         let [mut spans, mut count] = [Vec::new(), Vec::new()];
         let mut parsed = module.functions.remove(0);
@@ -166,7 +168,7 @@ pub(crate) fn resolve(
         }
         let mut spans = spans.into_iter();
         walk_mut(&mut parsed.body, &mut |stmt| stmt.span = spans.next().unwrap_or(pragma.span));
-        function = Function { name, span: function.span, ..parsed };
+        function = Function { span: function.span, ..parsed };
     }
     Ok(function)
 }

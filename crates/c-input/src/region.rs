@@ -19,6 +19,8 @@ pub(crate) enum Argument {
     },
     /// The address of something that is loaded before the region, for the guard to watch.
     Watched(String),
+    /// A cell that holds afterwards how far the pointer of this name has moved.
+    Distance(String),
     /// A cell that holds the variable `name` afterwards.
     Result { name: String, ty: Scalar, is_live_in: bool },
 }
@@ -41,6 +43,7 @@ pub(crate) struct Region {
     /// C tests that must hold, in this order, before the arguments are evaluated.
     pub(crate) preconditions: Vec<String>,
     pub(crate) inlined: Vec<String>,
+    pub(crate) externs: Vec<lxopt_ir::Extern>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
 

@@ -3,7 +3,7 @@
 use lxopt_ir::{Access, Diagnostic, Expr, Scalar, Shape, Stmt};
 
 use crate::region::{Argument, Callable, Region};
-use crate::write::{Writer, results};
+use crate::write::{Cell, Writer, cells};
 
 /// `$` stands for the prefix. Two NaNs are equal, and so are floats within the relative tolerance.
 pub(crate) const HELPERS: &str = r#"extern int $print(int, const char *, ...) __asm__("dprintf");
@@ -59,7 +59,10 @@ impl Writer<'_> {
         let is_result = |array| {
             let position = setup.params.iter().position(|param| param.var == array);
             position.is_some_and(|position| {
-                matches!(region.arguments[position], Argument::Result { .. })
+                matches!(
+                    region.arguments[position],
+                    Argument::Result { .. } | Argument::Distance(_)
+                )
             })
         };
         let mut arrays = Vec::new();
@@ -105,7 +108,8 @@ impl Writer<'_> {
             );
             behind += &self.comparison(name, &memory.replace('@', prefix), ty);
         }
-        for (name, ty, _) in results(region) {
+        for Cell { name, ty, .. } in cells(region).into_iter().filter(|cell| cell.assignment == "=")
+        {
             let original = format!("&({}){{{name}}}", crate::region::c_type(ty));
             behind += &self.comparison(
                 name,

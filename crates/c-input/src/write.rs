@@ -24,7 +24,8 @@ pub(crate) struct Writer<'a> {
     /// That of the names in this block's functions.
     own_prefix: String,
     pub(crate) options: WriteOptions,
-    pub(crate) functions: Vec<Function>,
+    externs: &'a [lxopt_ir::Extern],
+    functions: Vec<Function>,
     pub(crate) diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -38,6 +39,7 @@ impl File {
                 prefix,
                 own_prefix,
                 options,
+                externs: &transformed.externs,
                 functions: Vec::new(),
                 diagnostics: &mut diagnostics,
             };
@@ -101,7 +103,12 @@ impl File {
             .replace('$', &self.prefix);
         let contraction =
             if writer.options.is_strict { Contraction::Off } else { Contraction::Allowed };
-        block += &lxopt_emit_c::embedded(&writer.functions, &[], &writer.own_prefix, contraction);
+        block += &lxopt_emit_c::embedded(
+            &writer.functions,
+            writer.externs,
+            &writer.own_prefix,
+            contraction,
+        );
         block.extend(sites.map(|site| site.as_read.as_str()));
         if writer.options.is_strict {
             block += UNCONTRACTED_FUNCTION;
@@ -181,9 +188,9 @@ impl Writer<'_> {
             call = format!("{prefix}BARRIER; {call} {prefix}BARRIER;");
         }
         let strictness = if self.options.is_strict { UNCONTRACTED_BLOCK } else { "" };
-        let results = results(region);
-        let cells = results.iter().map(|&(name, ty, is_live_in)| {
-            format!("{} {prefix}_{name} = {};\n", c_type(ty), if is_live_in { name } else { "0" })
+        let results = cells(region);
+        let cells = results.iter().map(|Cell { name, ty, first, .. }| {
+            format!("{} {prefix}_{name} = {first};\n", c_type(*ty))
         });
         if let Some([ahead, behind]) =
             self.options.checks_itself.then(|| self.checked(region, site.lines[0], &call)).flatten()
@@ -196,7 +203,9 @@ impl Writer<'_> {
         before += &format!("  if ({prefix}holds) {{\n");
         before.extend(cells.map(|cell| format!("    {cell}")));
         before += &format!("    {call}\n");
-        before.extend(results.iter().map(|(name, ..)| format!("    {name} = {prefix}_{name};\n")));
+        before.extend(results.iter().map(|Cell { name, assignment, .. }| {
+            format!("    {name} {assignment} {prefix}_{name};\n")
+        }));
         [format!("{before}  }} else {{{strictness}"), "  }\n}".into()]
     }
 
@@ -210,18 +219,36 @@ impl Writer<'_> {
             Argument::Array { text, .. } | Argument::Watched(text) => {
                 format!("{prefix}POINTER({text})")
             }
-            Argument::Result { name, .. } => format!("{prefix}POINTER(&{prefix}_{name})"),
+            Argument::Result { name, .. } | Argument::Distance(name) => {
+                format!("{prefix}POINTER(&{prefix}_{name})")
+            }
         });
         let last = last.map(|last| format!("{prefix}POINTER({last})"));
         format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
     }
 }
 
-/// The variables that a region hands back: each with its type, and whether the kernel may read it.
-pub(crate) fn results(region: &Region) -> Vec<(&str, Scalar, bool)> {
-    let results = region.kernel.arguments.iter().filter_map(|argument| match argument {
-        Argument::Result { name, ty, is_live_in } => Some((name.as_str(), *ty, *is_live_in)),
+/// A temporary through which a kernel hands back a variable.
+pub(crate) struct Cell<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) ty: Scalar,
+    first: &'a str,
+    /// How the variable takes it.
+    pub(crate) assignment: &'static str,
+}
+
+pub(crate) fn cells(region: &Region) -> Vec<Cell<'_>> {
+    let cells = region.kernel.arguments.iter().filter_map(|argument| match argument {
+        Argument::Result { name, ty, is_live_in } => Some(Cell {
+            name,
+            ty: *ty,
+            first: if *is_live_in { name } else { "0" },
+            assignment: "=",
+        }),
+        Argument::Distance(name) => {
+            Some(Cell { name, ty: Scalar::I64, first: "0", assignment: "+=" })
+        }
         _ => None,
     });
-    results.collect()
+    cells.collect()
 }

@@ -403,6 +403,10 @@ impl ClangType<'_> {
         Some(unsafe { clang_Type_getSizeOf(self.0) }).filter(|&bytes| bytes > 0)
     }
 
+    pub(super) fn has_fixed_parameters(self) -> bool {
+        unsafe { clang_isFunctionTypeVariadic(self.0) == 0 }
+    }
+
     pub(super) fn is_const(self) -> bool {
         unsafe { clang_isConstQualifiedType(self.0) != 0 }
     }

@@ -11,6 +11,23 @@ use crate::ast::{Claim, Expr, ExprKind, Type};
 /// Deeper syntax is left to the compiler.
 pub(super) const MOST_DEPTH: usize = 400;
 
+/// The functions of `<math.h>` that the IR does not have, and that touch no memory but `errno`.
+const CONST_FUNCTIONS: [&str; 13] = [
+    "fdim",
+    "ilogb",
+    "ldexp",
+    "llrint",
+    "llround",
+    "logb",
+    "lrint",
+    "lround",
+    "nearbyint",
+    "nextafter",
+    "remainder",
+    "scalbn",
+    "tgamma",
+];
+
 impl<'a> Importer<'a> {
     pub(super) fn expr(&mut self, cursor: Cursor<'a>) -> Expr {
         let ty = types::import(cursor.ty());
@@ -47,6 +64,12 @@ impl<'a> Importer<'a> {
                 if inner.is_expression() && inner.span() == cursor.span() =>
             {
                 self.conversion(cursor, inner, ty)
+            }
+            (CXCursor_CStyleCastExpr, _)
+                if std::iter::successors(Some(ty), |ty| ty.target())
+                    .any(|part| matches!(part, Type::Array(_, None))) =>
+            {
+                self.other("a cast to a pointer to a variable-length array", cursor)
             }
             (CXCursor_CStyleCastExpr, &[.., inner]) => {
                 self.note_typedef(children[0], cursor);
@@ -196,6 +219,17 @@ impl<'a> Importer<'a> {
             && let Some(value) = constant(cursor, ty)
         {
             return value;
+        }
+        let is_of_library = function.is_in_system_header()
+            && CONST_FUNCTIONS.iter().any(|known| {
+                name.strip_prefix(known).is_some_and(|suffix| matches!(suffix, "" | "f"))
+            });
+        let is_const = is_of_library
+            || function.children().iter().any(|child| child.kind() == CXCursor_ConstAttr);
+        if is_const && !name.starts_with("__builtin") && function.ty().has_fixed_parameters() {
+            self.unit
+                .const_functions
+                .insert(name.clone(), function.canonical().span().map_or(0, |span| span.start));
         }
         if let Some(definition) =
             function.definition().filter(|definition| !definition.is_in_system_header())

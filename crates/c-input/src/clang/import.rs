@@ -47,6 +47,11 @@ pub(super) fn unit<'a>(top: &[Cursor<'a>], text: &'a Text<'a>) -> Unit {
         wanted,
         current: Current::default(),
     };
+    importer.unit.declaration_ends = top
+        .iter()
+        .filter(|cursor| !cursor.is_preprocessing())
+        .map(|cursor| importer.span(*cursor).end)
+        .collect();
     let mut next = 0;
     while let Some((_, &cursor)) = importer.wanted.get_index(next) {
         importer.function(cursor);

@@ -1,8 +1,6 @@
-//! Calls: those of `<math.h>` become the IR's functions, and those of small functions are inlined.
+//! Calls of small functions are inlined.
 
-use lxopt_ir::{Expr, MathFn, Scalar};
-
-use super::number::{self, Number};
+use super::number;
 use super::{Lowered, Lowering, Value};
 use crate::ast::{self, ExprKind, Jump, LARGEST_CALLEE, StmtKind};
 
@@ -16,27 +14,14 @@ impl<'a> Lowering<'a> {
         name: &'a str,
         arguments: &'a [ast::Expr],
     ) -> Lowered<Value> {
-        if let Some(callee) = self.host.unit.functions.get(name) {
-            return self.inline(call, callee, arguments);
-        }
-        let plain = name.strip_prefix("__builtin_").unwrap_or(name);
-        let is_uniform = arguments.iter().all(|argument| argument.ty == call.ty);
-        let number = match (call.ty.scalar().filter(|_| is_uniform), plain, arguments) {
-            (Some(_), "expect", [value, _]) => self.number(value)?,
-            (Some(Scalar::I32), "abs", [value])
-            | (Some(Scalar::I64), "labs" | "llabs", [value]) => {
-                self.number(value)?.absolute(&self.function)
-            }
-            (Some(ty), ..)
-                if let Some(function) =
-                    math_function(plain, ty).filter(|found| found.arity() == arguments.len()) =>
+        match self.host.unit.functions.get(name) {
+            Some(callee)
+                if callee.statements <= LARGEST_CALLEE || !self.is_declared_const(name) =>
             {
-                let arguments = arguments.iter().map(|argument| Ok(self.number(argument)?.expr));
-                Number::opaque(Expr::Math(function, arguments.collect::<Lowered<_>>()?), ty)
+                self.inline(call, callee, arguments)
             }
-            _ => return self.unmodelled(call.span, format_args!("a call of '{name}'")),
-        };
-        Ok(Value::Number(number))
+            _ => self.library_call(call, name, arguments),
+        }
     }
 
     fn inline(
@@ -61,8 +46,8 @@ impl<'a> Lowering<'a> {
         if callee.span.is_none() && callee.words.iter().any(|word| word == "#") {
             return self.decline(call.span, format!("a directive stands in '{name}'"));
         }
-        if let Some(span) = callee.span {
-            crate::pragma::check_movable(self.host.text, span)
+        if callee.span.is_some() {
+            crate::pragma::check_movable(self.host.text, callee.body.span)
                 .or_else(|(_, reason)| self.decline(call.span, format!("in '{name}', {reason}")))?;
         }
         let mut values = Vec::new();
@@ -115,13 +100,4 @@ fn formula(function: &ast::Function) -> Option<&ast::Expr> {
         node.target().is_some() || matches!(node.kind, ExprKind::Call(..) | ExprKind::AddressOf(_))
     };
     (!value.any(&may_write)).then_some(value)
-}
-
-fn math_function(name: &str, ty: Scalar) -> Option<MathFn> {
-    let name = match ty {
-        Scalar::F32 => name.strip_suffix('f')?,
-        Scalar::F64 => name,
-        _ => return None,
-    };
-    MathFn::from_name(name).filter(|_| name != "abs")
 }

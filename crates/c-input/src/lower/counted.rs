@@ -6,14 +6,14 @@
 use indexmap::IndexSet;
 use lxopt_guard::simplified;
 use lxopt_ir::{
-    Access, Attrs, BinaryOp, Block, Diagnostic, Expr, Loop, Range, Role, Scalar, Stmt, StmtKind,
-    VarId, attr,
+    Attrs, BinaryOp, Block, Diagnostic, Expr, Loop, Range, Stmt, StmtKind, VarId, attr,
 };
 
-use super::counter::{Counter, Limit, assignments};
+use super::counter::{Counter, assignments};
 use super::finals::{UNTIL, has_turn, turn_count};
+use super::header::{Header, counting};
 use super::hoist::Control;
-use super::number::{Need, Number, wraps};
+use super::number::wraps;
 use super::{Lowered, Lowering, Value};
 use crate::ast::{self, CVar, Jump};
 use crate::pragma::Pragma;
@@ -22,13 +22,6 @@ use crate::pragma::Pragma;
 enum Retry {
     NotCounted,
     NotLinear(CVar),
-}
-
-/// The loop as the IR will have it, without its body.
-struct Header {
-    counted: Loop,
-    /// The value that the counter has after it, before it is wrapped into its type.
-    last: Expr,
 }
 
 /// A variable that may advance by a fixed amount.
@@ -73,26 +66,22 @@ impl<'a> Lowering<'a> {
         nonlinear: &[CVar],
     ) -> Lowered<Result<(), Retry>> {
         let (var, span) = (counter.bump.var, self.here);
-        let Some(ty) = self.variable(var).ty.scalar().filter(|ty| ty.is_integer()) else {
-            return Ok(Err(Retry::NotCounted));
-        };
-        let start = self.start(turns, counter, ty)?;
+        let start = self.start(turns, counter)?;
         let breaks = turns.body.jumps(&|jump| matches!(jump, Jump::Break));
         let inductions =
             self.inductions(turns, |other| other != var && !breaks && !nonlinear.contains(&other));
         let assigned = self.forget_assigned(turns);
-        let is_aliased = self.locals.contains_key(&var) && self.source().flow.escapes(var);
+        let is_aliased = self.locals.contains_key(&var) && self.escapes(var);
         let Some(Header { mut counted, last }) =
-            self.header(counter, start, ty)?.filter(|_| !is_aliased)
+            self.header(counter, &start)?.filter(|_| !is_aliased)
         else {
             return Ok(Err(Retry::NotCounted));
         };
         let bounds = [counted.range.end.clone(), counted.step.clone()];
         let is_live =
             !self.locals.contains_key(&var) || self.source().flow.is_live_after(stmt, var);
-        let last = Number::from_index(last, ty, !wraps(ty));
         if is_live {
-            self.keep_bounds(&mut counted, var, &last)?;
+            self.keep_bounds(&mut counted, var, start.moved(last))?;
         }
         let flag = breaks.then(|| self.temporary("done", Expr::bool(false)));
         let (known, locals) = (self.known.clone(), self.locals.clone());
@@ -105,14 +94,7 @@ impl<'a> Lowering<'a> {
                     .filter(|&&other| other != var && locals.contains_key(&other))
                     .try_for_each(|&other| own.declare(other, None))?;
             }
-            own.body(
-                turns,
-                counter,
-                Number::from_index(counted.var.into(), ty, true),
-                &inductions,
-                flag,
-                is_live,
-            )?;
+            own.body(turns, counter, counting(&start, counted.var), &inductions, flag, is_live)?;
             Ok(own.amounts(&inductions, counted.var))
         })?;
         (self.known, self.locals) = (known, locals);
@@ -131,158 +113,14 @@ impl<'a> Lowering<'a> {
         Ok(Ok(()))
     }
 
-    fn start(
-        &mut self,
-        turns: &'a ast::Loop,
-        counter: &Counter<'a>,
-        ty: Scalar,
-    ) -> Lowered<Number> {
-        let start = match turns.init.as_deref().map(|init| (init, counter.start(init))) {
-            Some((_, Some(value))) if !self.counters.contains(&counter.bump.var) => {
-                self.value(value)?
-            }
-            init => {
-                init.iter().try_for_each(|(init, _)| self.stmt(init, &[]))?;
-                self.read(self.place_of(counter.bump.var))?
-            }
-        };
-        match start {
-            Value::Number(start) if !self.counters.contains(&counter.bump.var) => {
-                Ok(self.converted(start, ty))
-            }
-            _ => self.decline(self.here, "two nested loops have one iterator"),
-        }
-    }
-
-    fn header(
-        &mut self,
-        counter: &Counter<'a>,
-        start: Number,
-        ty: Scalar,
-    ) -> Lowered<Option<Header>> {
-        let iterator = self.function.new_iterator(&self.variable(counter.bump.var).name);
-        let mut needs = Vec::new();
-        let (Some(start), Some(step)) =
-            (start.settled(&self.function), self.step(counter, &mut needs)?)
-        else {
-            return Ok(None);
-        };
-        // The loop is worked out in terms of the value that the test sees.
-        let (before_test, after_test) = match (counter.in_test, step.as_int()) {
-            (Some(false), Some(step)) => (step, 0),
-            (Some(true), Some(step)) => (0, step),
-            _ => (0, 0),
-        };
-        let first = simplified(&(start.expr + before_test));
-        needs.extend(start.needs);
-        self.known
-            .insert(counter.bump.var, Value::Number(Number::from_index(iterator.into(), ty, true)));
-        self.stepped = counter.in_test.map(|_| counter.bump.var);
-        let mut ends = Vec::new();
-        for (position, limit) in counter.limits.iter().enumerate() {
-            ends.push(self.end(limit, position > 0, (iterator, &first, &step), &mut needs)?);
-        }
-        self.stepped = None;
-        self.known.shift_remove(&counter.bump.var);
-        let descends = step.as_int().is_some_and(|step| step < 0);
-        let Some(range) = ends
-            .into_iter()
-            .collect::<Option<Vec<_>>>()
-            .and_then(|ends| range(&first, ends, descends))
-        else {
-            return Ok(None);
-        };
-        let mut counted = Loop { var: iterator, range, step, body: Vec::new() };
-        let last = last_tested(&counted);
-        let stops_at_bound = matches!(&counter.limits[..], [Limit { moving, op: BinaryOp::Lt | BinaryOp::Gt, .. }] if moving.as_var().is_some());
-        if wraps(ty)
-            && !(stops_at_bound && counted.step.as_int().is_some_and(|step| step.abs() == 1))
-        {
-            needs.push(Need::within_type(iterator.into(), ty));
-        }
-        let needs = at_both_ends(needs, iterator, [&first, &last]);
-        if needs.iter().any(|need| !self.is_pure(&need.value) || need.truth() == Some(false)) {
-            return Ok(None);
-        }
-        self.commit(needs);
-        counted.range.start = counted.range.start + after_test;
-        counted.range.end = counted.range.end + after_test;
-        Ok(Some(Header { counted, last: last + after_test }))
-    }
-
-    fn step(&mut self, counter: &Counter<'a>, needs: &mut Vec<Need>) -> Lowered<Option<Expr>> {
-        let sign = if counter.bump.op == BinaryOp::Add { 1 } else { -1 };
-        let Some(amount) = counter.bump.amount else { return Ok(Some(sign.into())) };
-        let (effects, amount) = self.nested(Control::Unknown, |own| own.number(amount))?;
-        let Some(amount) = amount.settled(&self.function).filter(|_| effects.is_empty()) else {
-            return Ok(None);
-        };
-        needs.extend(amount.needs);
-        Ok(match amount.expr.as_int() {
-            Some(step) => (1..1 << 31).contains(&step.unsigned_abs()).then(|| (sign * step).into()),
-            None => {
-                needs.push(Need::at_least(amount.expr.clone(), 1));
-                (sign > 0).then_some(amount.expr)
-            }
-        })
-    }
-
-    /// The bound that one comparison puts on the iterator, and whether that includes it.
-    fn end(
-        &mut self,
-        limit: &Limit<'a>,
-        is_conditional: bool,
-        (iterator, first, step): (VarId, &Expr, &Expr),
-        needs: &mut Vec<Need>,
-    ) -> Lowered<Option<(Expr, bool)>> {
-        let control =
-            if is_conditional { Control::Unknown } else { Control::Test(Expr::bool(true)) };
-        let (effects, (moving, bound)) = self.nested(control, |own| {
-            let moving = own.number(limit.moving)?;
-            let bound =
-                limit.bound.map_or(Ok(Number::int(0, moving.ty)), |bound| own.number(bound))?;
-            Ok((moving, bound))
-        })?;
-        let (Some(moving), Some(bound)) =
-            (moving.settled(&self.function), bound.settled(&self.function))
-        else {
-            return Ok(None);
-        };
-        let end = simplified(&(bound.expr - (moving.expr - Expr::Var(iterator))));
-        let is_argument = |target: &Access| {
-            self.function.vars[target.var].role != Role::Local || self.function.is_array(target.var)
-        };
-        let is_harmless = |stmt: &Stmt| {
-            !stmt.mentions(iterator) && !stmt.any(&|inner| inner.target().is_some_and(is_argument))
-        };
-        let is_safe = effects.iter().all(is_harmless)
-            && (self.is_pure(&end) || effects.is_empty() && !is_conditional);
-        let sign = step.as_int().map_or(1, i64::signum);
-        let fits = match limit.op {
-            BinaryOp::Lt | BinaryOp::Le => sign > 0,
-            BinaryOp::Gt | BinaryOp::Ge => sign < 0,
-            _ => {
-                needs.push(Need::at_least(
-                    simplified(&(Expr::index(sign) * (end.clone() - first.clone()))),
-                    0,
-                ));
-                step.as_int() == Some(sign)
-            }
-        };
-        self.out.extend(effects);
-        needs.extend(moving.needs.into_iter().chain(bound.needs));
-        let is_inclusive = matches!(limit.op, BinaryOp::Le | BinaryOp::Ge);
-        Ok((is_safe && fits && !end.mentions(iterator)).then_some((end, is_inclusive)))
-    }
-
     /// Gives the counter its last value ahead of the loop, which does not read the variable.
-    fn keep_bounds(&mut self, counted: &mut Loop, var: CVar, last: &Number) -> Lowered<()> {
+    fn keep_bounds(&mut self, counted: &mut Loop, var: CVar, last: Value) -> Lowered<()> {
         for bound in [&mut counted.range.start, &mut counted.range.end] {
             if !self.is_pure(bound) {
                 *bound = self.temporary("bound", bound.clone()).into();
             }
         }
-        self.write(&self.place_of(var), Value::Number(last.clone()), false)
+        self.write(&self.place_of(var), last, false)
     }
 
     fn inductions(
@@ -311,24 +149,23 @@ impl<'a> Lowering<'a> {
         &mut self,
         turns: &'a ast::Loop,
         counter: &Counter<'a>,
-        iterator: Number,
+        iterator: Value,
         inductions: &[Induction],
         flag: Option<VarId>,
         is_live: bool,
     ) -> Lowered<()> {
         let var = counter.bump.var;
-        self.known.insert(var, Value::Number(iterator.clone()));
+        self.known.insert(var, iterator.clone());
         for Induction { var, first, placeholder } in inductions {
-            self.known.extend(moved(first, (*placeholder).into()).map(|value| (*var, value)));
+            self.known.insert(*var, first.moved((*placeholder).into()));
         }
         self.unless(flag, |own| {
             own.counters.push(var);
             own.turn(&turns.body, &counter.latch, flag)?;
             own.counters.pop();
             let Some(flag) = flag.filter(|_| is_live) else { return Ok(()) };
-            let (stop, ()) = own.nested(Control::Unknown, |own| {
-                own.write(&own.place_of(var), Value::Number(iterator), false)
-            })?;
+            let (stop, ()) =
+                own.nested(Control::Unknown, |own| own.write(&own.place_of(var), iterator, false))?;
             own.out.push(Stmt::branch(flag.into(), stop, Vec::new(), own.here));
             Ok(())
         })
@@ -391,9 +228,7 @@ impl<'a> Lowering<'a> {
                 stmt.substitute(&|var| (var == induction.placeholder).then(|| position.clone()));
             }
             if self.is_pure(&count) {
-                self.known.extend(
-                    moved(&induction.first, after(&count)).map(|value| (induction.var, value)),
-                );
+                self.known.insert(induction.var, induction.first.moved(after(&count)));
             }
         }
     }
@@ -428,49 +263,6 @@ impl<'a> Lowering<'a> {
             .push(Diagnostic::warning(self.here, format!("'independent' is ignored: {reason}")));
         false
     }
-}
-
-/// A pointer or an integer like `value`, at another position.
-fn moved(value: &Value, position: Expr) -> Option<Value> {
-    match value.clone() {
-        Value::Pointer(mut address) => {
-            *address.position()? = position;
-            Some(Value::Pointer(address))
-        }
-        Value::Number(number) => {
-            Some(Value::Number(Number::from_index(position, number.ty, !wraps(number.ty))))
-        }
-        Value::Nothing => None,
-    }
-}
-
-fn range(first: &Expr, mut ends: Vec<(Expr, bool)>, descends: bool) -> Option<Range> {
-    if ends.len() == 1 {
-        return ends.pop().map(|(end, inclusive)| Range { start: first.clone(), end, inclusive });
-    }
-    let (op, sign) = if descends { (BinaryOp::Max, -1) } else { (BinaryOp::Min, 1) };
-    let ends = ends.into_iter().map(|(end, inclusive)| end + sign * i64::from(inclusive));
-    Some(Range::exclusive(first.clone(), Expr::chain(op, ends)?))
-}
-
-/// The value for which the test fails.
-fn last_tested(counted: &Loop) -> Expr {
-    let Range { start, end, inclusive } = counted.range.clone();
-    match counted.step.as_int() {
-        Some(1) => Expr::binary(BinaryOp::Max, start, end + i64::from(inclusive)),
-        Some(-1) => Expr::binary(BinaryOp::Min, start, end - i64::from(inclusive)),
-        _ => start + counted.step.clone() * turn_count(counted),
-    }
-}
-
-/// The test's needs are monotone in the iterator, so they hold throughout if they do at its ends.
-fn at_both_ends(needs: Vec<Need>, iterator: VarId, ends: [&Expr; 2]) -> Vec<Need> {
-    let at = |(need, end): (&Need, &Expr)| {
-        let mut need = need.clone();
-        need.value.substitute(&|var| (var == iterator).then(|| end.clone()));
-        need
-    };
-    itertools::iproduct!(&needs, ends).map(at).collect()
 }
 
 fn control(counted: &Loop, breaks: bool) -> Control {

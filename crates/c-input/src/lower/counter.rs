@@ -86,7 +86,11 @@ impl<'a> Limit<'a> {
             }
             _ => Self { moving: test, op: Ne, bound: None },
         };
-        (limit.moving.is_integer() && limit.moving.mentions(counter)).then_some(limit)
+        (limit.moving.mentions(counter)
+            && (limit.moving.is_integer()
+                || limit.moving.ty.target().is_some()
+                    && limit.bound.is_some_and(|bound| !bound.is_null())))
+        .then_some(limit)
     }
 }
 

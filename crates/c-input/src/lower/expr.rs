@@ -29,14 +29,16 @@ impl<'a> Lowering<'a> {
     pub(super) fn number(&mut self, expr: &'a ast::Expr) -> Lowered<Number> {
         match self.value(expr)? {
             Value::Number(number) => Ok(number),
-            _ => {
-                self.unmodelled(expr.span, "a test or comparison of pointers, or their difference")
-            }
+            _ => self.unmodelled(expr.span, describe(&expr.ty)),
         }
     }
 
     pub(super) fn test(&mut self, expr: &'a ast::Expr) -> Lowered<Expr> {
-        let number = self.number(expr)?;
+        let number = match self.value(expr)? {
+            Value::Number(number) => number,
+            Value::Pointer(address) => self.is_set(&address, expr.span)?,
+            Value::Nothing => return self.unmodelled(expr.span, describe(&expr.ty)),
+        };
         Ok(self.converted(number, Scalar::Bool).expr)
     }
 
@@ -87,6 +89,16 @@ impl<'a> Lowering<'a> {
             }
             (ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right), Some(ty)) => {
                 self.connective(*op, left, right)?.convert(ty, &self.function)
+            }
+            (ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), pointer, null), Some(ty))
+                if null.is_null() =>
+            {
+                let is_set = self.test(pointer)?;
+                Number::opaque(
+                    if *op == BinaryOp::Ne { is_set } else { negation(is_set) },
+                    Scalar::Bool,
+                )
+                .convert(ty, &self.function)
             }
             (ExprKind::Binary(op, left, right), _) => {
                 let (left, right) = (self.value(left)?, self.value(right)?);
@@ -162,32 +174,15 @@ impl<'a> Lowering<'a> {
                 self.commit(test.needs());
                 Ok(Value::Number(Number::opaque(test.expr, Scalar::Bool)))
             }
-            (Value::Pointer(mut address), BinaryOp::Add | BinaryOp::Sub, Value::Number(offset))
-            | (Value::Number(offset), BinaryOp::Add, Value::Pointer(mut address)) => {
-                let offset = self.offset(offset);
-                match address.position() {
-                    Some(position) if op == BinaryOp::Add => *position = position.clone() + offset,
-                    Some(position) => *position = position.clone() - offset,
-                    None if offset == 0.into() => {}
-                    None => {
-                        return self
-                            .unmodelled(span, "arithmetic on the address of a scalar or a member");
-                    }
-                }
-                Ok(Value::Pointer(address))
+            (Value::Pointer(address), BinaryOp::Add | BinaryOp::Sub, Value::Number(offset))
+            | (Value::Number(offset), BinaryOp::Add, Value::Pointer(address)) => {
+                self.displaced(address, op, offset, span).map(Value::Pointer)
             }
-            _ => self.unmodelled(span, "a test or comparison of pointers, or their difference"),
+            (left, _, right) => {
+                let (left, right) = self.comparable(left, right, span)?;
+                self.binary(op, Value::Number(left), Value::Number(right), span)
+            }
         }
-    }
-
-    /// A number as an `index`. Addresses wrap like 64-bit integers, so those need not be settled.
-    fn offset(&mut self, number: Number) -> Expr {
-        let exact =
-            if number.ty.bytes() == 8 { number.exact } else { number.settled(&self.function) };
-        exact.map_or(number.expr.cast(Scalar::Index), |exact| {
-            self.commit(exact.needs);
-            exact.expr
-        })
     }
 
     fn assignment(

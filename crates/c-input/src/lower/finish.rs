@@ -11,6 +11,14 @@ use crate::ast::{self, CVar, Storage, Type};
 use crate::region::{Argument, Callable, Region};
 use crate::text::contains;
 
+/// A variable that the region assigns, and that is read after it.
+enum Outliving {
+    /// With the cell that hands it back.
+    Number(CVar, VarId, Scalar),
+    /// With an assignment to it.
+    Pointer(CVar, lxopt_ir::Span),
+}
+
 impl<'a> Lowering<'a> {
     pub(super) fn translate(mut self, run: &[&'a ast::Stmt]) -> Lowered<Region> {
         self.here = self.host.text.first_line(run[0].span);
@@ -18,12 +26,7 @@ impl<'a> Lowering<'a> {
         self.here = lxopt_ir::Span::default();
         self.sequence(run)?;
         self.here = self.host.text.first_line(run[0].span);
-        for (var, cell, ty) in results {
-            let value = self.locals[&var].map(|local| self.value_of(local, ty).expr);
-            self.out.extend(
-                value.map(|value| Stmt::assign(Access::new(cell, Vec::new()), value, self.here)),
-            );
-        }
+        results.into_iter().try_for_each(|result| self.hand_back(result))?;
         let mut body = std::mem::take(&mut self.out);
         self.known.clear();
         for (array, place) in self.border.arrays.clone().into_values() {
@@ -38,11 +41,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// Makes locals of the host's scalars that the region assigns, and of its work arrays.
-    /// Returns those that are read afterwards, each with the cell that hands it back.
-    fn take_over_variables(
-        &mut self,
-        run: &[&'a ast::Stmt],
-    ) -> Lowered<Vec<(CVar, VarId, Scalar)>> {
+    /// Returns those that are read afterwards.
+    fn take_over_variables(&mut self, run: &[&'a ast::Stmt]) -> Lowered<Vec<Outliving>> {
         let (mut assigned, mut named) = (IndexMap::new(), IndexSet::new());
         for stmt in run {
             stmt.walk_exprs(&mut |node| {
@@ -61,14 +61,11 @@ impl<'a> Lowering<'a> {
                 (Type::Array(..), _) if self.is_work_array(var, last) => {
                     self.declare_array(var, false)?;
                 }
-                (Type::Pointer(_), Some(&span)) if flow.is_live_after(last, var) => {
-                    return self.decline(
-                        span,
-                        format!("the pointer '{name}' is assigned here and read after the loop"),
+                (Type::Pointer(_), Some(&span)) => {
+                    self.declare(var, Some(Self::pointee(&self.place_of(var), name.clone())))?;
+                    results.extend(
+                        flow.is_live_after(last, var).then_some(Outliving::Pointer(var, span)),
                     );
-                }
-                (Type::Pointer(_), Some(_)) => {
-                    self.declare(var, Some(Self::pointee(&self.place_of(var), name.clone())))?
                 }
                 // Another thread may assign it, so it is stored to only where the region does.
                 (Type::Number(_), Some(_))
@@ -92,12 +89,49 @@ impl<'a> Lowering<'a> {
                     self.border.arguments.extend(cell.map(|cell| {
                         (cell, Argument::Result { name: name.clone(), ty, is_live_in })
                     }));
-                    results.extend(cell.map(|cell| (var, cell, ty)));
+                    results.extend(cell.map(|cell| Outliving::Number(var, cell, ty)));
                 }
                 _ => {}
             }
         }
         Ok(results)
+    }
+
+    fn hand_back(&mut self, result: Outliving) -> Lowered<()> {
+        let (cell, value) = match result {
+            Outliving::Number(var, cell, ty) => {
+                (cell, self.locals[&var].map(|local| self.value_of(local, ty).expr))
+            }
+            Outliving::Pointer(var, span) => {
+                let name = &self.variable(var).name;
+                let distance = match self.known.get(&var) {
+                    Some(Value::Pointer(end))
+                        if end.root.var == Some(var)
+                            && end.steps.len() == 1
+                            && !self.host.is_threaded =>
+                    {
+                        end.subscripts().next().map(|position| position.clone().cast(Scalar::I64))
+                    }
+                    _ => {
+                        return self.decline(
+                            span,
+                            format!("where this leaves '{name}' pointing matters after the loop"),
+                        );
+                    }
+                };
+                let cell = self.function.new_param(
+                    format!("{name}_moved"),
+                    Scalar::I64,
+                    Some(Shape::default()),
+                );
+                self.border.arguments.insert(cell, Argument::Distance(name.clone()));
+                (cell, distance)
+            }
+        };
+        self.out.extend(
+            value.map(|value| Stmt::assign(Access::new(cell, Vec::new()), value, self.here)),
+        );
+        Ok(())
     }
 
     /// Whether nothing outside the region can tell what a local array holds.
@@ -172,7 +206,9 @@ impl<'a> Lowering<'a> {
         let arguments: Vec<_> =
             function.params.iter().map(|param| self.border.arguments[&param.var].clone()).collect();
         function.normalize();
-        let function = crate::pragma::resolve(function, &self.deferred).map_err(Stop::Error)?;
+        let externs: Vec<_> = std::mem::take(&mut self.externs).into_values().collect();
+        let function =
+            crate::pragma::resolve(function, &externs, &self.deferred).map_err(Stop::Error)?;
         let mut named = IndexSet::new();
         run.iter().for_each(|stmt| stmt.walk_exprs(&mut |node| named.extend(node.as_var())));
         let outer = named
@@ -195,6 +231,7 @@ impl<'a> Lowering<'a> {
                 .filter(|test| test != "1")
                 .collect(),
             inlined: self.inlined.into_iter().map(str::to_owned).collect(),
+            externs,
             warnings: self.warnings,
         })
     }

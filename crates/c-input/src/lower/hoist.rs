@@ -67,7 +67,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn check_visible(&self, place: &Address) -> Lowered<()> {
+    pub(super) fn check_visible(&self, place: &Address) -> Lowered<()> {
         let Some(var) = place.root.var else { return Ok(()) };
         let (variable, host) = (self.variable(var), self.host.function);
         let is_hidden = variable.storage == Storage::Static
@@ -129,6 +129,7 @@ impl Lowering<'_> {
                 value.to_string()
             }
             Expr::Var(var) => match self.border.arguments.get(var)? {
+                Argument::Value { text, ty: Scalar::Bool } => text.clone(),
                 Argument::Value { text, ty } if !ty.is_float() => format!("(long long){text}"),
                 _ => return None,
             },

@@ -177,7 +177,7 @@ impl Lowering<'_> {
     /// Notes the new value of a local if it is worth knowing, and returns what to assign.
     pub(super) fn remember(&mut self, var: CVar, local: VarId, number: Number) -> Expr {
         self.known.shift_remove(&var);
-        if self.is_worth_knowing(&number) && !self.source().flow.escapes(var) {
+        if self.is_worth_knowing(&number) && !self.escapes(var) {
             self.known.insert(var, Value::Number(number.clone()));
         }
         match (self.function.vars[local].ty.scalar, number.exact) {
@@ -197,7 +197,7 @@ impl Lowering<'_> {
 
     fn remember_pointer(&mut self, var: CVar, mut address: Address) -> Lowered<()> {
         let name = &self.variable(var).name;
-        if self.source().flow.escapes(var) {
+        if self.escapes(var) {
             return self.unmodelled(self.here, format_args!("a pointer to the pointer '{name}'"));
         }
         self.freeze(&mut address, name);

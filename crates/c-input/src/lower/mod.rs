@@ -11,9 +11,12 @@ mod counter;
 mod expr;
 mod finals;
 mod finish;
+mod header;
 mod hoist;
+mod library;
 mod memory;
 mod number;
+mod pointers;
 mod shapes;
 mod stmt;
 
@@ -70,6 +73,22 @@ enum Value {
     Nothing,
 }
 
+impl Value {
+    /// A pointer or an integer like this one, at another position.
+    fn moved(&self, position: Expr) -> Self {
+        match self.clone() {
+            Self::Number(number) => {
+                Self::Number(Number::from_index(position, number.ty, !number::wraps(number.ty)))
+            }
+            Self::Pointer(mut address) => {
+                address.position().into_iter().for_each(|own| own.clone_from(&position));
+                Self::Pointer(address)
+            }
+            Self::Nothing => Self::Nothing,
+        }
+    }
+}
+
 /// What crosses the border of the region.
 #[derive(Clone, Default)]
 struct Border {
@@ -102,6 +121,7 @@ struct Lowering<'a> {
     /// The inlined calls around it.
     calls: Vec<&'a ast::Function>,
     inlined: IndexSet<&'a str>,
+    externs: IndexMap<String, lxopt_ir::Extern>,
     control: Vec<Control>,
     /// For each loop around it, the flag that a `break` sets.
     breaks: Vec<Option<VarId>>,
@@ -132,6 +152,7 @@ pub(crate) fn region(host: Host, run: &[&ast::Stmt], span: Span) -> Result<Regio
             here: Span { start: 0, end: 0 },
             calls: Vec::new(),
             inlined: IndexSet::new(),
+            externs: IndexMap::new(),
             control: Vec::new(),
             breaks: Vec::new(),
             counters: Vec::new(),
@@ -163,6 +184,11 @@ impl<'a> Lowering<'a> {
     /// Whether a variable of the host can be reached by its name alone.
     fn is_private(&self, var: CVar) -> bool {
         self.variable(var).storage != Storage::Static && !self.host.function.flow.escapes(var)
+    }
+
+    /// Whether a pointer to a variable of the host or of an inlined function may exist.
+    fn escapes(&self, var: CVar) -> bool {
+        self.calls.iter().chain([&self.host.function]).any(|function| function.flow.escapes(var))
     }
 
     fn is_pure(&self, expr: &Expr) -> bool {

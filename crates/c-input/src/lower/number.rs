@@ -12,6 +12,9 @@ const LARGEST_SIZE: i64 = 1 << 40;
 /// Wrapping arithmetic with larger factors is hashing and not indexing.
 const LARGEST_FACTOR: u64 = 1 << 20;
 
+/// A larger dividend is not written out again for each of its signs.
+const LARGEST_REPEATED: usize = 16;
+
 #[derive(Clone, PartialEq)]
 pub(super) struct Number {
     pub(super) ty: Scalar,
@@ -114,14 +117,27 @@ impl Exact {
         }
     }
 
-    /// Whether some need is about a difference, and so may well fail.
-    fn is_doubtful(&self) -> bool {
-        let divides_difference = |node: &Expr| {
-            matches!(node, Expr::Binary(op, dividend, _) if op.is_division()
-                && dividend.any(&|part| matches!(part, Expr::Binary(BinaryOp::Sub, ..) | Expr::Unary(..))))
+    /// C's quotient or remainder by a positive constant, whatever the sign of this dividend.
+    fn truncated(self, op: BinaryOp, divisor: i64) -> Self {
+        let by = |op| Expr::binary(op, self.expr.clone(), divisor.into());
+        let (natural, negative) = match op {
+            BinaryOp::Div => (by(BinaryOp::FloorDiv), by(BinaryOp::CeilDiv)),
+            _ => (
+                by(BinaryOp::Mod),
+                self.expr.clone() - Expr::index(divisor) * by(BinaryOp::CeilDiv),
+            ),
         };
-        !self.needs.is_empty() && self.expr.any(&divides_difference)
+        let is_natural = Expr::binary(BinaryOp::Ge, self.expr.clone(), 0.into());
+        Self { expr: Expr::select(is_natural, natural, negative), ..self }
     }
+}
+
+/// Whether a value is a difference that changes from one iteration to the next, and so may well be negative in some.
+fn is_doubtful(value: &Expr, function: &Function) -> bool {
+    value.any(&|node| {
+        matches!(node, Expr::Binary(BinaryOp::Sub, ..) | Expr::Unary(..) | Expr::Int(..0, _))
+    }) && value
+        .any(&|node| matches!(node, Expr::Var(var) if function.vars[*var].role == Role::Iterator))
 }
 
 impl Number {
@@ -301,6 +317,13 @@ impl Number {
             }
             BinaryOp::Div | BinaryOp::Rem => {
                 let (dividend, divisor) = (self.settled(function)?, right.settled(function)?);
+                if let Some(divisor @ 1..) = divisor.expr.as_int()
+                    && !wraps(self.ty)
+                    && is_doubtful(&dividend.expr, function)
+                {
+                    return (size(&dividend.expr) <= LARGEST_REPEATED)
+                        .then(|| dividend.truncated(op, divisor));
+                }
                 let signs = [
                     Need::at_least(dividend.expr.clone(), 0),
                     Need::at_least(divisor.expr.clone(), 1),
@@ -325,7 +348,7 @@ impl Number {
             return Self::opaque(constant, Scalar::Bool);
         }
         let is_telling = |exact: &Exact| {
-            !exact.is_doubtful()
+            !exact.needs.iter().any(|need| is_doubtful(&need.value, function))
                 && !exact.expr.any(&|node| matches!(node, Expr::Cast(..) | Expr::Load(_)))
         };
         let sides = match self.divisibility(op, &right, function) {
@@ -352,6 +375,9 @@ impl Number {
         let mut exact = self
             .settled(function)
             .filter(|_| is_test && matches!(self.expr, Expr::Binary(BinaryOp::Rem, ..)))?;
+        if let Expr::Select(_, natural, _) = exact.expr {
+            exact.expr = *natural;
+        }
         let Expr::Binary(BinaryOp::Mod, dividend, _) = &exact.expr else { return None };
         let sign = Need::at_least((**dividend).clone(), 0);
         exact.needs.retain(|need| wraps(self.ty) || *need != sign);

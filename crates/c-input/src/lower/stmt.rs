@@ -301,7 +301,10 @@ impl<'a> Lowering<'a> {
         let test = |own: &mut Self| {
             turns.test.as_ref().map_or(Ok(Expr::bool(true)), |test| own.test(test))
         };
-        let (effects, plain_test) = self.nested(Control::Unknown, test)?;
+        let (effects, plain_test) = self.nested(
+            if turns.tests_first { Control::Test(Expr::bool(true)) } else { Control::Unknown },
+            test,
+        )?;
         self.known = known.clone();
         let breaks = turns.body.jumps(&|jump| matches!(jump, Jump::Break));
         let flag = (breaks || !turns.tests_first || !effects.is_empty())

@@ -51,7 +51,19 @@ pub(crate) struct CArgs {
     self_check: bool,
 }
 
+/// clang-sys would search much of the disk for the library, which takes longer than parsing does.
+fn point_to_newest_libclang() {
+    let directories =
+        (17..40).rev().map(|version| PathBuf::from(format!("/usr/lib/llvm-{version}/lib")));
+    let newest = directories.into_iter().find(|directory| directory.join("libclang.so").exists());
+    if let (None, Some(directory)) = (std::env::var_os("LIBCLANG_PATH"), newest) {
+        // The tool has one working thread until it runs a program.
+        unsafe { std::env::set_var("LIBCLANG_PATH", directory) };
+    }
+}
+
 fn read(session: &Session) -> Result<Input> {
+    point_to_newest_libclang();
     let (args, source) = (&session.args.c, session.source);
     let database = args
         .compile_commands

@@ -24,7 +24,8 @@ impl Generator {
         let declarations =
             SIGNED.iter().chain(&UNSIGNED).map(|(ty, name)| format!("{ty} {name} = 2;")).join(" ");
         let nests = (0..own.rng.usize(1..=2)).map(|_| own.nest()).join("\n");
-        let outliving = ["i", "j", "l", "sh", "ui", "zi", "ci", "t", "w", "count", "work[25]"];
+        let outliving =
+            ["i", "j", "l", "sh", "ui", "zi", "ci", "t", "w", "count", "work[25]", "walk - a"];
         let notes = outliving
             .iter()
             .filter(|_| own.rng.usize(..3) == 0)
@@ -152,7 +153,10 @@ impl Generator {
     fn statement(&mut self) -> String {
         let depth = self.rng.usize(..3);
         let (place, value, i) = (self.real_place(), self.real(depth), self.small());
-        match self.rng.usize(..26) {
+        match self.rng.usize(..30) {
+            13 => format!("for (double *e = a + ({i}); e < a + n; e++) *e += {value};"),
+            14 => format!("memmove(b + ({i}), a + 2, u * sizeof(double));"),
+            15 => format!("if (p) memset(&p[{i}], 0, 3 * sizeof *p);"),
             0 => format!("t = {value}; {place} = t;"),
             1 => format!("w = {place} = {value};"),
             2 => format!("p[{i}] = ({}) % 100;", self.integer()),

@@ -16,7 +16,12 @@ use line::{Item, Line, Stage};
 const ACTIVE: &str = "LXCC_ACTIVE";
 
 /// Old code that libclang refuses by default. Whether it is an error is for the real compiler to say.
-const LENIENT: [&str; 4] = ["-Wno-implicit-function-declaration", "-Wno-implicit-int", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"];
+const LENIENT: [&str; 4] = [
+    "-Wno-implicit-function-declaration",
+    "-Wno-implicit-int",
+    "-Wno-int-conversion",
+    "-Wno-incompatible-pointer-types",
+];
 
 struct Tools {
     compiler: Vec<String>,
@@ -178,7 +183,8 @@ impl Tools {
     }
 
     fn optimized(&self, line: &Line, source: &str) -> Result<Option<String>> {
-        let flags = lxopt_c_input::flags_for_parsing(&line.clone().with(LENIENT).words(), Path::new(""));
+        let flags =
+            lxopt_c_input::flags_for_parsing(&line.clone().with(LENIENT).words(), Path::new(""));
         let mut command = Command::new(&self.optimizer);
         command
             .args(&self.optimizer_flags)
