@@ -174,7 +174,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
         }
         let groups = separate::sequence(&placed, lattice.counter, context, self.solver)?;
         if let [only] = groups.as_slice() {
-            return self.share_loop(only.clone(), &lattice, level, context);
+            return self.share_loop(only.clone(), &lattice, level, context, true);
         }
         // On its own, a group may have a coarser lattice.
         let each = groups.iter().map(|group| {
@@ -211,13 +211,14 @@ impl<'a, 'r> Scanner<'a, 'r> {
         Ok(block)
     }
 
-    /// Scans parts whose ranges interleave.
+    /// Scans parts whose ranges interleave. Where a tile is already known to be partial, it is not `promising`.
     fn share_loop(
         &mut self,
         placed: Vec<Placed>,
         lattice: &Lattice,
         level: usize,
         context: &Conj,
+        promising: bool,
     ) -> Scanned {
         let is_marked = placed
             .iter()
@@ -228,11 +229,19 @@ impl<'a, 'r> Scanner<'a, 'r> {
         if is_marked || are_points || self.splits_everywhere {
             split = separate::guard_to_split_on(&placed, level, context, self.solver)?;
         }
-        if is_marked && split.is_none() {
+        let seeks_full_tile = is_marked && promising && split.is_none();
+        if seeks_full_tile {
             split = separate::full_tile_bound(&placed, lattice.counter, context, self.solver)?;
         }
         if let Some(split) = split
-            && let Some(block) = self.split(&placed, &split, lattice, level, context)?
+            && let Some(block) = self.split(
+                &placed,
+                &split,
+                lattice,
+                level,
+                context,
+                [promising, promising && !seeks_full_tile],
+            )?
         {
             return Ok(block);
         }
@@ -247,6 +256,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
         lattice: &Lattice,
         level: usize,
         context: &Conj,
+        promising: [bool; 2],
     ) -> Result<Option<Block>, GaveUp> {
         let is_test = !at.involves(lattice.counter);
         let mut sides = Vec::new();
@@ -264,9 +274,10 @@ impl<'a, 'r> Scanner<'a, 'r> {
         }
         // The side where the inequality holds leads to the core, so it gets the copies first.
         let mut blocks = [Vec::new(), Vec::new()];
-        for ((placed, context), block) in sides.into_iter().zip(&mut blocks) {
+        for ((placed, context), block, promising) in itertools::izip!(sides, &mut blocks, promising)
+        {
             for group in separate::sequence(&placed, lattice.counter, &context, self.solver)? {
-                block.extend(self.share_loop(group, lattice, level, &context)?);
+                block.extend(self.share_loop(group, lattice, level, &context, promising)?);
             }
         }
         let [holds, fails] = blocks;

@@ -40,7 +40,8 @@ const PASSES: &[PassInfo] = &[
 ];
 
 /// What `-O3` runs.
-const O3: &str = "schedule,tile,parallelize,hnf-codegen,pack,vectorize,contract";
+const O3: &str =
+    "privatize,fold-temporaries,schedule,tile,parallelize,hnf-codegen,pack,vectorize,contract";
 
 /// The passes and pipelines of the stock `lxopt`.
 pub fn registry() -> Registry {

@@ -26,6 +26,8 @@ pub const PARALLELIZE: PassInfo = PassInfo {
 
 /// Waking threads that exist is this many times cheaper than starting them.
 const STARTS_PER_WAKE: f64 = 40.0;
+/// A pipeline has to fill and to drain, so it needs this many times the work.
+const PIPELINE_PENALTY: f64 = 8.0;
 /// How many iterations of a plain loop a thread takes at a time when they are dealt out dynamically.
 const DYNAMIC_CHUNK: i64 = 8;
 
@@ -176,7 +178,10 @@ impl Marker {
     }
 
     fn mark(&mut self, group: &Group, level: usize, mut attrs: Attrs) -> Result<(), GaveUp> {
-        let test = self.has_enough_work(group)?;
+        let test = self.has_enough_work(
+            group,
+            if attrs.has(attr::PIPELINE) { PIPELINE_PENALTY } else { 1.0 },
+        )?;
         if test != Expr::bool(true) {
             attrs.set_expr(attr::THREADS_IF, test);
         }
@@ -189,7 +194,7 @@ impl Marker {
     }
 
     /// The test that all runs of the loop together repay starting the threads, and each run repays waking them.
-    fn has_enough_work(&self, group: &Group) -> Result<Expr, GaveUp> {
+    fn has_enough_work(&self, group: &Group, penalty: f64) -> Result<Expr, GaveUp> {
         let (nest, leader): (_, StmtId) = (group.nest, group.leader());
         let deepest = group.only(
             group
@@ -207,8 +212,8 @@ impl Marker {
         };
         let references: usize =
             deepest.members.iter().map(|&id| nest.model.statements[id].references.len()).sum();
-        let instances =
-            self.threshold * 2.0 * lanes as f64 / (deepest.work().operations + references as f64);
+        let instances = penalty * self.threshold * 2.0 * lanes as f64
+            / (deepest.work().operations + references as f64);
         let all = (0..nest.model.statements[leader].depth()).collect_vec();
         let mut open = Vec::new();
         for &depth in &all {

@@ -34,7 +34,7 @@ impl Band {
                 },
                 None => match shared_loop(group, &spans)? {
                     Some(row) => Some(row),
-                    // Skewing would only blur a band that threads can already share.
+                    // Skewing and reversal would only blur a band that threads can already share.
                     None => search.find(&spans, &[], !band.has_parallel_row)?,
                 },
             };

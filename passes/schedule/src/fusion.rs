@@ -34,11 +34,14 @@ impl Scheduler {
                 group: component,
                 reason: None,
             };
-            for back in 1..=clusters.len().min(WINDOW) {
-                if let Some(fused) = self.fused(group, &clusters[clusters.len() - back..], &next)? {
-                    clusters.truncate(clusters.len() - back);
-                    next = fused;
-                    break;
+            let mut back = 1;
+            while back <= clusters.len().min(WINDOW) {
+                match self.fused(group, &clusters[clusters.len() - back..], &next)? {
+                    Some(fused) => {
+                        clusters.truncate(clusters.len() - back);
+                        (next, back) = (fused, 1);
+                    }
+                    None => back += 1,
                 }
             }
             clusters.push(next);
@@ -77,7 +80,7 @@ impl Scheduler {
             {
                 (None, None)
             }
-            Some(array) if self.fuses_streams => (
+            Some(array) if self.fuses_streams && first.group.freedom() == next.group.freedom() => (
                 Some(array),
                 Some(format!("they stream through '{}'", whole.nest.function.name_of(array))),
             ),

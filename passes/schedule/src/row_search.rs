@@ -86,6 +86,10 @@ impl<'a> RowSearch<'a> {
             ]);
             if !may_skew && wanted.is_empty() {
                 required.add(Constraint::le(sizes.into_iter().map(Aff::from).sum::<Aff>(), 1));
+                required.extend(
+                    (0..self.depth(unit))
+                        .map(|depth| Constraint::equal(against_time(unit, depth), 0)),
+                );
             }
         }
         let is_uneven =

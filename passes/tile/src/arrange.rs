@@ -105,7 +105,7 @@ impl<'a> Tiler<'a> {
         if let Some(branches) = place.group.branches(old, first) {
             return self.in_sequence(&place, branches);
         }
-        if place.may_distribute {
+        if place.may_distribute && place.group.freedom() as i64 <= crate::sizes::knob("FD", 99) {
             let clusters = self.clusters(&place)?;
             if clusters.len() > 1 {
                 return self.in_sequence(&place, clusters);
@@ -121,7 +121,8 @@ impl<'a> Tiler<'a> {
                 level > traffic.axes[traffic.axes.len() - 1].level
                     || place.group.branches(old, level).is_none()
             });
-            let is_fused = !place.may_distribute
+            let is_fused = (!place.may_distribute
+                || place.group.freedom() as i64 > crate::sizes::knob("FD", 99))
                 && kernel.style == Style::Stream
                 && body.members != place.group.members;
             if is_one_nest && !is_fused && self.kernel(&place, &traffic, &kernel)? {
@@ -368,11 +369,13 @@ impl<'a> Tiler<'a> {
                 around.push(NewRow::tile(level(reduction), ROWS_PER_VISIT));
             }
             let row = NewRow::tile(level(axis), kernel.width(axis));
-            around.push(if is_imperfect && Some(&axis) == side_by_side.last() {
-                row.marked(attr::SPLIT, 1)
-            } else {
-                row
-            });
+            if place.tile_size(level(axis)) != Some(row.divisor) {
+                around.push(if is_imperfect && Some(&axis) == side_by_side.last() {
+                    row.marked(attr::SPLIT, 1)
+                } else {
+                    row
+                });
+            }
         }
         let first_inner = around.len();
         around.extend(kernel.inner.iter().map(|&axis| NewRow::plain(level(axis))));
@@ -382,8 +385,8 @@ impl<'a> Tiler<'a> {
                 group.after(&|id| row.value(self.nest.plan, id))
             })?;
             if !tied.is_parallel(&self.old_row(across))? {
-                // On a wavefront each run trails the one before it, and so needs nothing from the same step.
-                around[first_inner].levels = vec![along, across];
+                // Each run trails the one before it by two steps, so that what it needs from there has had time to arrive.
+                around[first_inner].levels = vec![along, across, across];
             }
         }
         if kernel.style != Style::Stream {

@@ -196,7 +196,8 @@ impl Chooser<'_> {
             side.filter(|(axis, _)| stream.motions[*axis] != Motion::Still).map(|own| own.1)
         };
         let slots = jam.map_or(1, |own| own.1) * vector.map_or(1, |own| own.1);
-        let temporaries = 1 + i64::from(!self.fuses) + i64::from(traffic.streams.len() > 3);
+        // With no register to spare, compilers load the shared vectors again for every row.
+        let temporaries = 2 + i64::from(!self.fuses) + i64::from(traffic.streams.len() > 3);
         let (mut held, mut loads, mut entry) = (temporaries, 0.0, 0.0);
         for stream in &traffic.streams {
             let copies = along(stream, jam).unwrap_or(1) * along(stream, vector).unwrap_or(1);
@@ -271,12 +272,12 @@ impl Chooser<'_> {
                 1,
                 scalar.max(chain / rows as f64) / self.filling(across, rows),
             ));
-            if self.lanes > 1 {
+            if self.lanes > 1 && traffic.axes[across].is_parallel {
                 let vectors = (MOST_ROWS / self.lanes).max(1);
                 let gathers =
                     self.accesses(|stream| match (stream.motions[along], stream.motions[across]) {
                         (Motion::Still, _) => 0.0,
-                        (_, Motion::Strided) => 1.5 * self.lanes as f64,
+                        (_, Motion::Strided) => 2.0 * self.lanes as f64,
                         _ => 1.0,
                     });
                 let cycles =

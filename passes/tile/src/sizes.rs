@@ -71,7 +71,7 @@ impl Situation<'_> {
     }
 
     fn cache_budget(&self) -> i64 {
-        self.target.l2_bytes as i64 / 2
+        knob("L2", self.target.l2_bytes as i64 / 2)
     }
 
     /// `size` as a multiple of the register tile along `axis`, cut so that a known extent gets equal tiles.
@@ -107,15 +107,16 @@ impl Situation<'_> {
                 .saturating_mul(deeper)
                 .clamp(1, REDUCTION_STEPS))
         .min(RUN_BYTES / self.element_bytes());
+
+        let (steps, columns) = (knob("KC", steps), knob("NC", columns));
         let others = (0..traffic.axes.len())
             .filter(|&axis| {
                 Some(axis) != vector && Some(axis) != jam && !kernel.inner.contains(&axis)
             })
             .map(|axis| (axis, 1));
-        let cells = vector
-            .map(|axis| self.fitted(axis, columns))
-            .into_iter()
-            .chain(jam.map(|axis| self.fitted(axis, PACKED_REUSE * kernel.width(axis))));
+        let cells = vector.map(|axis| self.fitted(axis, columns)).into_iter().chain(
+            jam.map(|axis| self.fitted(axis, knob("MC", PACKED_REUSE * kernel.width(axis)))),
+        );
         let all = others.chain(cells).chain([(outermost, steps)]);
         all.filter(|own| self.axes.contains(&own.0)).collect()
     }
@@ -127,9 +128,9 @@ impl Situation<'_> {
         extents[..=time].fill(1);
         let space = self.axes[1..].iter().map(|&axis| {
             if axis == contiguous {
-                (axis, RUN_BYTES / self.element_bytes())
+                (axis, knob("JT", RUN_BYTES / self.element_bytes()))
             } else {
-                (axis, MOST_ROWS / 2)
+                (axis, knob("IT", MOST_ROWS / 2))
             }
         });
         let mut sizes = space.collect_vec();
@@ -150,7 +151,7 @@ impl Situation<'_> {
         sizes
             .into_iter()
             .map(|(axis, size)| self.fitted(axis, size))
-            .chain([(time, MOST_ROWS)])
+            .chain([(time, knob("TT", MOST_ROWS))])
             .collect()
     }
 
@@ -223,4 +224,8 @@ impl Situation<'_> {
             ])
             .collect()
     }
+}
+
+pub(crate) fn knob(name: &str, default: i64) -> i64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }

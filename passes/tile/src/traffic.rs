@@ -13,6 +13,8 @@ pub(crate) struct Axis {
     pub step: Vec<i64>,
     /// Whether it may go outside, or inside, any other axis.
     pub is_permutable: bool,
+    /// Whether its loop carries no dependence wherever it stands.
+    pub is_parallel: bool,
     /// Whether its loop carries no dependence when it is the innermost.
     pub is_free_inside: bool,
 }
@@ -65,13 +67,9 @@ impl<'a> Traffic<'a> {
                 .min(tile_size(level).unwrap_or(i64::MAX));
             let is_free_inside =
                 innermost.allows(&row(level))? && innermost.is_parallel(&row(level))?;
-            axes.push(Axis {
-                level,
-                extent,
-                step,
-                is_permutable: body.allows(&row(level))?,
-                is_free_inside,
-            });
+            let is_permutable = body.allows(&row(level))?;
+            let is_parallel = is_permutable && body.is_parallel(&row(level))?;
+            axes.push(Axis { level, extent, step, is_permutable, is_parallel, is_free_inside });
         }
         let statements = body.members.iter().map(|&id| &nest.model.statements[id]).collect_vec();
         let depth = nest.model.statements[leader].depth();

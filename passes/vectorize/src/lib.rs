@@ -1,6 +1,7 @@
 //! Turns innermost loops into explicit vector code, and the marked loops of a register tile into straight lines.
 
 mod register_tile;
+mod relay;
 mod stream;
 mod tile_shape;
 mod widen;

@@ -7,6 +7,8 @@ use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Span, Stmt, StmtKind, VarId,
 use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Conj, GaveUp};
 
+use crate::relay::{self, Relay, read_from};
+use crate::stream::Length;
 use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
 use crate::widen::{obstacle, tidy};
 use crate::{Site, remove_marks};
@@ -24,6 +26,7 @@ struct Tile<'a> {
     nest: TileNest<'a>,
     model: Model,
     windows: Vec<Window>,
+    relays: Vec<Relay>,
     lanes: usize,
     span: Span,
 }
@@ -63,7 +66,8 @@ impl Site<'_> {
                 .extend(self.is_alone(&place, &model, nest.around.len()..depth)?.then_some(place));
         }
         nest.resident = resident;
-        let tile = Tile { nest, model, windows, lanes, span: root.span };
+        let relays = self.relays(&nest, &model, &dependences)?;
+        let tile = Tile { nest, model, windows, relays, lanes, span: root.span };
         self.versions(&tile, &domain, &dependences, root)
     }
 
@@ -121,13 +125,13 @@ impl Site<'_> {
                 .any(|bound| loops.iter().any(|outer| bound.mentions(loop_of(outer).var)))
         };
         let is_box = !nest.around.iter().any(|outer| mentions(outer, &nest.around));
-        let keeps_cells = !nest.resident.is_empty() && is_box;
+        let keeps_cells = !nest.resident.is_empty() || !tile.relays.is_empty();
         let is_steady =
             keeps_cells && !nest.points.iter().any(|point| mentions(point, &nest.around));
-        let Some(full) = fullness(domain, nest.around.len(), &tile.windows).filter(|_| is_box)
-        else {
+        if !is_box {
             return Ok(None);
-        };
+        }
+        let full = fullness(domain, nest.around.len(), &tile.windows).unwrap_or_else(Conj::empty);
         let full = self.solver.gist(&full, &model.context)?;
         let lanes_fill = tile.windows.last().is_some_and(|own| own.width % tile.lanes as i64 == 0);
         let mut arms = Vec::new();
@@ -157,8 +161,7 @@ impl Site<'_> {
                 let row = self.unrolled(tile, vec![Some(loop_of(rows).var.into())], true);
                 vec![with_body(rows, row)]
             }
-            _ if arms.is_empty() => return Ok(None),
-            _ => self.rolled(nest, root),
+            _ => self.rolled(tile, root),
         };
         let test = |conj: &Conj| {
             model.symbols.test(conj, &|_| unreachable!("a tile's test has only parameters"))
@@ -217,15 +220,22 @@ impl Site<'_> {
     }
 
     /// The nest as it was, with its lanes as a plain stream.
-    fn rolled(&mut self, nest: &TileNest, root: &Stmt) -> Block {
-        let mut plain = root.clone();
+    fn rolled(&mut self, tile: &Tile, root: &Stmt) -> Block {
+        let (nest, mut plain) = (&tile.nest, root.clone());
+        let is_wide = tile
+            .windows
+            .last()
+            .is_some_and(|own| own.width > 2 * tile.lanes as i64 || tile.lanes > 4);
         plain.walk_mut(&mut |stmt| _ = remove_marks(stmt));
-        let Some(vector) = nest.vector().filter(|own| self.refusal(loop_of(own)).is_none()) else {
+        let Some(vector) =
+            nest.vector().filter(|own| is_wide && self.refusal(loop_of(own)).is_none())
+        else {
             return vec![plain];
         };
         let outer = nest.around.iter().copied().chain(nest.rows());
-        outer
-            .rfold(self.stream(vector, loop_of(vector)), |body, outer| vec![with_body(outer, body)])
+        outer.rfold(self.stream(vector, loop_of(vector), Length::Short), |body, outer| {
+            vec![with_body(outer, body)]
+        })
     }
 
     /// The loops around the tile, with these rows of it written out.
@@ -282,6 +292,9 @@ impl Site<'_> {
     /// One slot's loads of its resident cells, its copy of the body, and its stores.
     fn slot(&mut self, tile: &Tile, slot: &Slot) -> [Block; 3] {
         let mut parts = [Vec::new(), tile.nest.body().to_vec(), Vec::new()];
+        if let [around] = tile.nest.around.as_slice() {
+            parts[0] = relay::apply(&tile.relays, &mut parts[1], loop_of(around), self.function);
+        }
         for place in &tile.nest.resident {
             let cell = self.function.new_local(
                 self.function.name_of(place.var).to_lowercase(),
@@ -293,9 +306,10 @@ impl Site<'_> {
             parts[2].push(Stmt::assign(place.clone(), cell.into(), tile.span));
         }
         if let Some((rows, row)) = tile.nest.rows().zip(slot.row.as_ref()) {
-            parts.iter_mut().flatten().for_each(|stmt| {
-                stmt.substitute(&|var| (var == loop_of(rows).var).then(|| row.clone()))
-            });
+            for stmt in parts.iter_mut().flatten() {
+                stmt.substitute(&|var| (var == loop_of(rows).var).then(|| row.clone()));
+                tidy_subscripts(stmt, self.function);
+            }
         }
         let Some((vector, first)) = tile.nest.vector().zip(slot.first_lane.clone()) else {
             return parts;
@@ -315,15 +329,28 @@ fn with_body(outer: &Stmt, body: Block) -> Stmt {
 
 /// Makes `stmt` use the local `cell` for `place`.
 fn keep_in(stmt: &mut Stmt, place: &Access, cell: VarId) {
-    stmt.rewrite_exprs(&mut |expr| {
-        if matches!(expr, Expr::Load(own) if own == place) || *expr == Expr::Var(place.var) {
-            *expr = cell.into();
-        }
-    });
+    read_from(stmt, place, cell);
     stmt.walk_mut(&mut |inner| match &mut inner.kind {
         StmtKind::Assign(assign) if assign.target == *place => {
             assign.target = Access::new(cell, Vec::new())
         }
         _ => {}
     });
+}
+
+fn tidy_subscripts(stmt: &mut Stmt, function: &lxopt_ir::Function) {
+    let tidy_all = |place: &mut Access| {
+        place
+            .subscripts
+            .iter_mut()
+            .for_each(|subscript| *subscript = tidy(subscript.clone(), function))
+    };
+    stmt.rewrite_exprs(&mut |expr| {
+        if let Expr::Load(place) = expr {
+            tidy_all(place);
+        }
+    });
+    if let StmtKind::Assign(assign) = &mut stmt.kind {
+        tidy_all(&mut assign.target);
+    }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use lxopt_ir::{Access, Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, attr};
+use lxopt_ir::{
+    Access, Assign, Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Span, Stmt, StmtKind, attr,
+};
 use lxopt_nest::Work;
 use lxopt_sets::GaveUp;
 
@@ -12,6 +14,16 @@ use crate::widen::{Walk, Widener, obstacle, tidy, unconditional_loads};
 
 /// Targets with vectors this wide have masks that cost nothing.
 const MASKED_VECTOR_BYTES: usize = 64;
+
+/// A loop of fewer vectors than this does not repay aligning its stores.
+const SHORT_LOOP: i64 = 16;
+
+/// What is known of how long a loop runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Length {
+    Short,
+    Unknown,
+}
 
 impl Site<'_> {
     /// The loop in vectors, if that is legal and pays; otherwise a remark.
@@ -37,7 +49,11 @@ impl Site<'_> {
             stmt.span,
             format!("'{name}' runs in {} vector lanes", self.lanes(&counted.body)),
         );
-        Ok(Some(self.stream(stmt, counted)))
+        Ok(Some(self.stream(
+            stmt,
+            counted,
+            if stmt.attrs.has(attr::JAM) { Length::Short } else { Length::Unknown },
+        )))
     }
 
     pub(crate) fn lanes(&self, body: &[Stmt]) -> usize {
@@ -92,12 +108,32 @@ impl Site<'_> {
     }
 
     /// A loop whose iterations are independent, in vectors.
-    pub(crate) fn stream(&mut self, stmt: &Stmt, counted: &Loop) -> Block {
+    pub(crate) fn stream(&mut self, stmt: &Stmt, counted: &Loop, length: Length) -> Block {
         let (span, lanes) = (stmt.span, self.lanes(&counted.body) as i64);
         let (start, end) = ascending(counted);
         let mut block = Vec::new();
         let [start, end] = [("start", start), ("end", end)]
             .map(|(name, bound)| self.named(name, bound, stmt, &mut block));
+        let is_threaded = stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE);
+        let is_short = length == Length::Short
+            || tidy(end.clone() - start.clone(), self.function)
+                .as_int()
+                .is_some_and(|length| length < SHORT_LOOP * lanes);
+        if let Some(stores) = final_stores(&counted.body).filter(|_| !is_threaded && !is_short)
+            && stores.iter().all(|store| {
+                Walk::of(&store.target, counted.var, self.scope, &|_| false) == Walk::Forward
+            })
+        {
+            let is_long = Expr::binary(BinaryOp::Le, start.clone() + lanes, end.clone());
+            let short = self.scalar_loop(counted, start.clone(), end.clone(), span);
+            block.push(Stmt::branch(
+                is_long,
+                self.aligned(stmt, counted, &stores, start, end),
+                vec![short],
+                span,
+            ));
+            return block;
+        }
         let mut attrs = stmt.attrs.clone();
         attrs.retain(|own| own.name != attr::VECTOR && own.name != attr::JAM);
         let body = self
@@ -135,38 +171,80 @@ impl Site<'_> {
             stmt,
             &mut block,
         );
-        let any_left = Expr::binary(BinaryOp::Lt, rest.clone(), end.clone());
         if self.context.settings.target.vector_bytes >= MASKED_VECTOR_BYTES {
-            let mut masked = Vec::new();
+            let (any_left, mut masked) =
+                (Expr::binary(BinaryOp::Lt, rest.clone(), end.clone()), Vec::new());
             let mask = self.lanes_within(None, Some(end - rest.clone()), lanes, stmt, &mut masked);
             masked.extend(self.widened(counted, rest, lanes, mask).block(&counted.body, None));
             block.push(Stmt::branch(any_left, masked, Vec::new(), span));
             return block;
         }
-        // The bound tells a C compiler that there is nothing here to vectorize.
-        let bound = Expr::binary(BinaryOp::Min, end.clone(), rest.clone() + (lanes as i64 - 1));
-        let scalar = Stmt::for_loop(
-            counted.var,
-            Range::exclusive(rest, bound),
-            1,
-            counted.body.clone(),
-            span,
-        )
-        .with_attrs(Attrs::flag(attr::KEEP));
-        if !is_repeatable(&counted.body) {
-            block.push(scalar);
-            return block;
+        block.push(self.scalar_loop(counted, rest, end, span));
+        block
+    }
+
+    /// Fewer iterations than a vector holds. The bound tells a C compiler that there is nothing here to vectorize.
+    fn scalar_loop(&self, counted: &Loop, start: Expr, end: Expr, span: Span) -> Stmt {
+        let bound = Expr::binary(
+            BinaryOp::Min,
+            end,
+            start.clone() + (self.lanes(&counted.body) as i64 - 1),
+        );
+        Stmt::for_loop(counted.var, Range::exclusive(start, bound), 1, counted.body.clone(), span)
+            .with_attrs(Attrs::flag(attr::KEEP))
+    }
+
+    /// A loop of at least one vector, whose stores do not straddle cache lines.
+    ///
+    /// The first and the last vector overlap the others. They are computed before anything is stored and are
+    /// stored last, so every cell that is written twice gets the same value twice.
+    fn aligned(
+        &mut self,
+        stmt: &Stmt,
+        counted: &Loop,
+        stores: &[&Assign],
+        start: Expr,
+        end: Expr,
+    ) -> Block {
+        let (span, lanes) = (stmt.span, self.lanes(&counted.body));
+        let (mut block, mut late) = (Vec::new(), Vec::new());
+        for (name, first) in [("head", start.clone()), ("tail", end.clone() - lanes as i64)] {
+            let mut widener = self.widened(counted, first, lanes, None);
+            block.extend(widener.block(&counted.body[..counted.body.len() - stores.len()], None));
+            for store in stores {
+                let value = widener.vector(&store.value, None);
+                let held = widener.function.new_local(name, widener.function.type_of(&value), None);
+                block.push(Stmt::define(held, value, span));
+                late.extend(widener.store(
+                    &store.target,
+                    held.into(),
+                    None,
+                    &Stmt::assign(store.target.clone(), held.into(), span),
+                ));
+            }
         }
-        let last_vector = self
-            .widened(counted, end.clone() - lanes as i64, lanes, None)
-            .block(&counted.body, None);
-        let is_long = Expr::binary(BinaryOp::Le, start + lanes as i64, end);
-        block.push(Stmt::branch(
-            any_left,
-            vec![Stmt::branch(is_long, last_vector, vec![scalar], span)],
-            Vec::new(),
-            span,
-        ));
+        let mut first_cell = Expr::Address(stores[0].target.clone());
+        first_cell.substitute(&|var| (var == counted.var).then(|| start.clone()));
+        let element = Expr::binary(
+            BinaryOp::FloorDiv,
+            first_cell,
+            (self.function.vars[stores[0].target.var].ty.scalar.bytes() as i64).into(),
+        );
+        let boundary =
+            start + lanes as i64 - Expr::binary(BinaryOp::Mod, element, (lanes as i64).into());
+        let body =
+            self.widened(counted, counted.var.into(), lanes, None).block(&counted.body, None);
+        block.push(Stmt {
+            label: stmt.label.clone(),
+            ..Stmt::for_loop(
+                counted.var,
+                Range::exclusive(boundary, end - lanes as i64),
+                lanes as i64,
+                body,
+                span,
+            )
+        });
+        block.append(&mut late);
         block
     }
 
@@ -260,10 +338,34 @@ pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
     found
 }
 
-/// Whether running an iteration twice is the same as running it once: it reads no array that it writes.
-fn is_repeatable(body: &[Stmt]) -> bool {
-    let places = places(body);
-    !places.iter().any(|(written, writes)| {
-        *writes && places.iter().any(|(read, writes)| !writes && read.var == written.var)
-    })
+/// The stores that end `body`, if it has no others and none of them reads an array that an earlier one writes.
+fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
+    let mut stores: Vec<&Assign> = Vec::new();
+    for stmt in body {
+        match &stmt.kind {
+            StmtKind::Assign(assign) if !assign.target.subscripts.is_empty() => {
+                let is_written = |var| stores.iter().any(|earlier| earlier.target.var == var);
+                if is_written(assign.target.var)
+                    || assign.target.subscripts.iter().any(Expr::has_load)
+                    || assign.value.any(&|node| node.named_var().is_some_and(is_written))
+                {
+                    return None;
+                }
+                stores.push(assign);
+            }
+            _ if stores.is_empty()
+                && !places(std::slice::from_ref(stmt)).iter().any(|own| own.1) => {}
+            _ => return None,
+        }
+    }
+    let declares =
+        |var| body.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Decl(decl) if decl.var == var));
+    let is_placed_by_local = |store: &&Assign| {
+        store
+            .target
+            .subscripts
+            .iter()
+            .any(|subscript| subscript.any(&|node| node.named_var().is_some_and(declares)))
+    };
+    Some(stores).filter(|stores| !stores.is_empty() && !stores.iter().any(is_placed_by_local))
 }

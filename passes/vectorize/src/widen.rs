@@ -69,6 +69,22 @@ fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Opti
     }
 }
 
+/// An `index` expression with its like terms gathered.
+pub(crate) fn tidy(expr: Expr, function: &Function) -> Expr {
+    let mut symbols = Symbols::default();
+    let mut used = Vec::new();
+    expr.walk(&mut |node| {
+        used.extend(node.named_var().filter(|&var| {
+            function.vars[var].ty == lxopt_ir::Type::INDEX && !function.is_array(var)
+        }))
+    });
+    used.sort();
+    used.into_iter().rev().for_each(|var| _ = symbols.intern(&var.into()));
+    let aff = Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false }
+        .aff(&expr);
+    aff.map_or(expr, |aff| symbols.expr(&aff, &|_| unreachable!("there are only parameters")))
+}
+
 /// The loads that `body` makes under no test.
 pub(crate) fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
     fn collect(expr: &Expr, found: &mut Vec<Access>) {
