@@ -106,12 +106,7 @@ impl Placed {
     ) -> Result<Option<Self>, GaveUp> {
         let mut range = solver.shadow(&self.part.domain, &self.part.unknowns)?;
         if range.constraints().iter().any(|own| own.expr().involves_in_floor(counter)) {
-            // Eliminating a copy of the counter frees the bounds that its floors hide.
-            let copy = vars::sink_iterator(0);
-            let relaxed = solver.shadow(
-                &range.replace(counter, &copy.into()).with(Constraint::equal(copy, counter)),
-                &[copy],
-            )?;
+            let relaxed = Part::without_floors(&range, counter, solver)?;
             let bounds: Conj = relaxed
                 .constraints()
                 .iter()

@@ -1,7 +1,7 @@
 //! One convex piece of a statement, part of the way down the nest that is being generated.
 
 use lxopt_poly::{StmtId, vars};
-use lxopt_sets::{Aff, Atom, Conj, Constraint, Floor, GaveUp, Var, floor_div};
+use lxopt_sets::{Aff, Atom, Conj, Constraint, Floor, GaveUp, Solver, Var, floor_div};
 
 /// The instances that are still to be scanned, given the counters of the loops so far.
 ///
@@ -147,6 +147,22 @@ impl Part {
             }
         }
         (!self.has_unknown(&least)).then_some(least)
+    }
+
+    /// What `range` implies about `counter` with no floor around it.
+    pub fn without_floors(range: &Conj, counter: Var, solver: &Solver) -> Result<Conj, GaveUp> {
+        let mut part = Self::new(StmtId::new(0), Conj::universe(), Vec::new(), vec![counter]);
+        for constraint in range.constraints() {
+            let linear = part.linearized(constraint.expr());
+            // An equality would come back as a test of divisibility.
+            let slack = i64::from(constraint.is_equality() && constraint.expr().has_floor());
+            part.domain.extend(
+                Constraint::new(linear, constraint.relation())
+                    .sides()
+                    .map(|side| Constraint::ge(side, -slack)),
+            );
+        }
+        solver.shadow(&part.domain, &part.unknowns[1..])
     }
 
     fn quotient_of(&self, floor: &Floor) -> Option<Aff> {

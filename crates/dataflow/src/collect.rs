@@ -199,7 +199,7 @@ impl Collector<'_> {
                     self.add(Action::Write, &anywhere, domain);
                 }
             }
-            StmtKind::Assume(_) | StmtKind::Directive(_) => {}
+            StmtKind::Assume(_) | StmtKind::Directive(_) | StmtKind::Prefetch(_) => {}
         }
     }
 

@@ -37,11 +37,16 @@ const PASSES: &[PassInfo] = &[
     lxopt_align_loops::ALIGN_LOOPS,
     lxopt_dopipe::DOPIPE,
     lxopt_dopipe::DOACROSS,
+    lxopt_parallelize::COLLAPSE,
+    lxopt_prefetch::PREFETCH,
+    lxopt_plain_path::PLAIN_PATH,
+    lxopt_plain_path::DROP_PLAIN_PATH,
 ];
 
 /// What `-O3` runs.
-const O3: &str =
-    "privatize,fold-temporaries,schedule,tile,parallelize,hnf-codegen,pack,vectorize,contract";
+const O3: &str = "plain-path,privatize,fold-temporaries,\
+    schedule,tile,parallelize,hnf-codegen,\
+    pack,vectorize,prefetch,contract,collapse,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.
 pub fn registry() -> Registry {

@@ -56,6 +56,13 @@ impl Writer<'_> {
             }
             // The only rank has nobody to exchange with.
             StmtKind::Message(_) => {}
+            StmtKind::Prefetch(line) => {
+                let pointer = self
+                    .expr(line)
+                    .cast(self.unit.scalar_type(lxopt_ir::Scalar::U64))
+                    .cast("const void *");
+                self.line(format!("__builtin_prefetch({pointer});"));
+            }
             StmtKind::Assume(_) | StmtKind::Directive(_) => {}
         }
         Vec::new()

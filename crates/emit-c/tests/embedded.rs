@@ -24,7 +24,8 @@ func @kernel(N: index, A: f64[N, 4], K: u8[N]) {
 fn two_blocks_share_a_file_with_hostile_macros() {
     let module = lxopt_ir::parse(KERNEL).unwrap();
     let block = |prefix| embedded(&module.functions, &module.externs, prefix, Contraction::Off);
-    let names = "N A K i v a b c done kernel min sqrt fma id count self team aligned noinline int64_t";
+    let names =
+        "N A K i v a b c done kernel min sqrt fma id count self team aligned noinline int64_t";
     let macros: String = names.split(' ').map(|name| format!("#define {name} ]\n")).collect();
     let text = format!(
         "{macros}static double twice(double x) {{ return 2 * x; }}\n{}{}

@@ -115,6 +115,7 @@ impl<'a> Compiler<'a, '_> {
                 self.land(exit);
             }
             StmtKind::Block(block) => self.block(block),
+            StmtKind::Prefetch(_) => {}
             StmtKind::Assume(test) => {
                 let test = self.expr(test);
                 self.push(Op::Assume(test));

@@ -110,6 +110,7 @@ impl Function {
             StmtKind::If(branch) => format!("if {}", self.show(&branch.test)),
             StmtKind::While(repeated) => format!("while {}", self.show(&repeated.test)),
             StmtKind::Block(_) => String::new(),
+            StmtKind::Prefetch(line) => format!("prefetch {}", self.show(line)),
             StmtKind::Assume(test) => format!("assume {}", self.show(test)),
             StmtKind::Directive(directive) => self.show_directive(directive),
             StmtKind::Message(message) => {

@@ -41,6 +41,8 @@ pub enum StmtKind {
     Post(Access, Expr),
     /// `wait F[i] >= value;` holds this thread's later accesses until an earlier iteration has posted that.
     Wait(Access, Expr),
+    /// `prefetch address(A[i]);` asks for a cache line, and has no other effect. It holds an [`Expr::Address`].
+    Prefetch(Expr),
     /// `send(A[i], count, rank);` and the like.
     Message(Message),
 }
@@ -128,7 +130,7 @@ macro_rules! parts {
                     }
                     Self::Decl(Decl { shape, init, .. }) => shape.$iter().flat_map(Shape::$exprs).chain(init).collect(),
                     Self::For(Loop { range: Range { start, end, .. }, step, .. }) => vec![start, end, step],
-                    Self::If(If { test, .. }) | Self::While(While { test, .. }) | Self::Assume(test) => vec![test],
+                    Self::If(If { test, .. }) | Self::While(While { test, .. }) | Self::Assume(test) | Self::Prefetch(test) => vec![test],
                     Self::Message(message) => message.operands.$iter().collect(),
                     Self::Directive(Directive::Template(_, shape)) => shape.$exprs(),
                     Self::Directive(Directive::Processors(_, extents)) => extents.$iter().collect(),

@@ -124,6 +124,9 @@ impl Function {
             StmtKind::If(_) | StmtKind::While(_) | StmtKind::Assume(_) => {
                 self.expect(kind.exprs()[0], Type::BOOL, "the test")
             }
+            StmtKind::Prefetch(line) => require(matches!(line, Expr::Address(_)), || {
+                "'prefetch' takes the address of an element".into()
+            }),
             StmtKind::Post(flag, value) | StmtKind::Wait(flag, value) => {
                 self.check_place(flag)?;
                 let is_flag = self.is_array(flag.var) && self.type_of_place(flag) == Type::INDEX;

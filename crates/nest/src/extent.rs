@@ -1,8 +1,8 @@
 //! How many values a row takes.
 
 use lxopt_ir::{BinaryOp, Dim, Expr, Scalar};
-use lxopt_poly::{Distance, StmtId, vars};
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp};
+use lxopt_poly::{Distance, Model, StmtId, vars};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
 
 use crate::Nest;
 
@@ -61,21 +61,25 @@ fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> bool {
 }
 
 /// Roughly how many values a statement's iterator takes in all, as an expression over the parameters.
-fn symbolic_extent(nest: &Nest, id: StmtId, depth: usize) -> Result<Expr, GaveUp> {
-    let statement = &nest.model.statements[id];
+fn symbolic_extent(
+    model: &Model,
+    id: StmtId,
+    depth: usize,
+    solver: &Solver,
+) -> Result<Expr, GaveUp> {
+    let statement = &model.statements[id];
     let (iterator, others): (_, Vec<_>) = (vars::iterator(depth), statement.iterators());
     let others: Vec<_> = others.into_iter().filter(|&other| other != iterator).collect();
     let mut extents = Vec::new();
     for piece in statement.domain.pieces() {
         extents.extend(
-            width(&nest.solver.shadow(piece, &others)?, iterator)
-                .filter(|own| !extents.contains(own)),
+            width(&solver.shadow(piece, &others)?, iterator).filter(|own| !extents.contains(own)),
         );
     }
-    let step = nest.model.loops[statement.loops[depth]].step.abs();
+    let step = model.loops[statement.loops[depth]].step.abs();
     Ok(Expr::chain(
         BinaryOp::Max,
-        extents.iter().take(2).map(|extent| nest.model.expr(id, &extent.floor_div(step))),
+        extents.iter().take(2).map(|extent| model.expr(id, &extent.floor_div(step))),
     )
     .unwrap_or(0.into()))
 }
@@ -100,14 +104,15 @@ fn width(range: &Conj, var: lxopt_sets::Var) -> Option<Aff> {
 
 /// A run-time test that the product of the extents of a statement's iterators at `depths` reaches `least`.
 pub fn has_instances(
-    nest: &Nest,
+    model: &Model,
     id: StmtId,
     depths: &[usize],
     least: f64,
+    solver: &Solver,
 ) -> Result<Expr, GaveUp> {
     let (mut least, mut factors) = (least, Vec::new());
     for &depth in depths {
-        match symbolic_extent(nest, id, depth)? {
+        match symbolic_extent(model, id, depth, solver)? {
             Expr::Int(constant, _) => least /= constant.max(1) as f64,
             // A product of sizes could overflow an index.
             extent => factors.push(extent.cast(Scalar::F64)),

@@ -52,7 +52,7 @@ impl Work {
                     .for_each(|init| self.add_expr(init, times, function));
             }
             StmtKind::If(branch) => self.add_expr(&branch.test, times, function),
-            StmtKind::Block(_) | StmtKind::Assume(_) => {}
+            StmtKind::Block(_) | StmtKind::Assume(_) | StmtKind::Prefetch(_) => {}
             kind => {
                 self.suits_vectors &= matches!(kind, StmtKind::For(_));
                 inner_times *= USUAL_TURNS;

@@ -113,7 +113,7 @@ impl Finder<'_, '_> {
                 self.block(&repeated.body, &Guard { is_exact: false, ..guard.clone() })
             }
             StmtKind::Block(body) => self.block(body, guard),
-            StmtKind::Assume(_) | StmtKind::Directive(_) => {}
+            StmtKind::Assume(_) | StmtKind::Directive(_) | StmtKind::Prefetch(_) => {}
         }
     }
 

@@ -14,10 +14,10 @@ const LEAST_TURNS: i64 = 3;
 
 /// A dimension of a buffer: the iterator at `depth`, counted from `origin`.
 #[derive(Clone)]
-struct Axis {
+pub(crate) struct Axis {
     depth: usize,
-    origin: Aff,
-    extent: i64,
+    pub origin: Aff,
+    pub extent: i64,
 }
 
 pub(crate) struct Buffer {
@@ -147,7 +147,7 @@ impl Buffer {
 }
 
 /// The narrowest range of the iterator at `depth`, from an origin over the parameters and perhaps one `outer` iterator.
-fn axis(
+pub(crate) fn axis(
     domain: &Conj,
     depth: usize,
     outer: Option<usize>,

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod operand;
+mod panel;
 
 use lxopt_ir::{Block, Function, Stmt, StmtKind, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
@@ -23,7 +24,7 @@ pub const PACK: PassInfo = PassInfo {
         and that is strided or takes arithmetic (such as `alpha * A[i, k]`), is computed once into an aligned buffer, \
         transposed as the tiles need it. Exactly the elements that the loops would read are copied. Where the loops \
         may write an element before they read it, as on the diagonal of a factorization, a run-time test keeps the \
-        unpacked loops for those tiles.",
+        unpacked loops for those tiles. A tall, narrow panel that a loop updates many times is also kept in a buffer.",
     options: &[],
     run,
 };
@@ -33,9 +34,13 @@ const BUDGET: u64 = 5_000_000;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let mut changed = false;
-    for sharing in [Sharing::Rows, Sharing::Lanes] {
+    for sharing in [Some(Sharing::Rows), Some(Sharing::Lanes), None] {
         changed |= rewrite_loops(function, &mut |function, scope, stmt| {
-            let packed = pack_before(stmt, sharing, function, scope, context);
+            let solver = Solver::new(BUDGET);
+            let packed = match sharing {
+                Some(sharing) => pack_before(stmt, sharing, function, scope, context, &solver),
+                None => panel::localize(stmt, function, scope, context, &solver),
+            };
             packed
                 .inspect_err(|reason| context.remark(stmt.span, format!("not packed: {reason}")))
                 .ok()
@@ -53,6 +58,7 @@ fn pack_before(
     function: &mut Function,
     scope: &Scope,
     context: &Context,
+    solver: &Solver,
 ) -> Result<Option<Block>, GaveUp> {
     if !sharing.is_along(stmt)
         || stmt.attrs.has(attr::PARALLEL)
@@ -61,7 +67,6 @@ fn pack_before(
     {
         return Ok(None);
     }
-    let solver = Solver::new(BUDGET);
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
     let model = Model::of(&region);
     let (mut copies, mut hazard, mut reads) = (Vec::new(), Set::empty(), Vec::new());
@@ -72,11 +77,11 @@ fn pack_before(
         .collect::<Vec<_>>()
     {
         let Some(buffer) =
-            Buffer::plan(&operand, &model, region.function, &context.settings.target, &solver)?
+            Buffer::plan(&operand, &model, region.function, &context.settings.target, solver)?
         else {
             continue;
         };
-        let overwritten = overwritten_when(&operand, &model, &solver)?;
+        let overwritten = overwritten_when(&operand, &model, solver)?;
         if solver.is_subset(&model.context.clone().into(), &overwritten)? {
             continue;
         }
@@ -85,7 +90,7 @@ fn pack_before(
             format!("packed '{}' for the tiles that share it", region.function.show(&operand.expr)),
         );
         hazard = hazard.union(&overwritten);
-        let (copy, element) = buffer.fill(&operand, &model, &mut region, &solver)?;
+        let (copy, element) = buffer.fill(&operand, &model, &mut region, solver)?;
         copies.extend(copy);
         reads.push((operand, element));
     }

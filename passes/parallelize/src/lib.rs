@@ -1,5 +1,9 @@
 //! Marks the outermost loops that threads can share, each with a run-time test that there is enough work.
 
+mod collapse;
+
+pub use collapse::COLLAPSE;
+
 use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Expr, Function, attr};
 use lxopt_nest::{Group, estimated_extent, has_instances, replan};
@@ -88,6 +92,16 @@ impl Marker {
                     format!("'{name}' runs on threads: it carries no dependence"),
                 );
                 let attrs = self.dealing(group, level, is_repeated)?;
+                let next = |id| nest.plan.value(id, level + 1);
+                if attrs.has(attr::DYNAMIC)
+                    && !attrs.has(attr::CHUNK)
+                    && next(leader).has_floor()
+                    && !is_in_tile(group, level + 1)
+                    && !is_register_tile(group, level + 1)
+                    && inner.is_parallel(&next)?
+                {
+                    self.set(group, level + 1, &Attrs::flag(attr::PARALLEL));
+                }
                 return self.mark(group, level, attrs);
             }
             None => nest.remark(
@@ -185,12 +199,16 @@ impl Marker {
         if test != Expr::bool(true) {
             attrs.set_expr(attr::THREADS_IF, test);
         }
+        self.set(group, level, &attrs);
+        Ok(())
+    }
+
+    fn set(&mut self, group: &Group, level: usize, attrs: &Attrs) {
         for &id in &group.members {
             let tuple = &mut self.plan.tuples[id];
             tuple.resize(tuple.len().max(level + 1), Row::default());
             attrs.iter().for_each(|own| tuple[level].attrs.set(&own.name, own.value.clone()));
         }
-        Ok(())
     }
 
     /// The test that all runs of the loop together repay starting the threads, and each run repays waking them.
@@ -221,10 +239,10 @@ impl Marker {
                 group.span(leader).is_independent(&vars::iterator(depth).into())?.then_some(depth),
             );
         }
+        let has =
+            |depths: &[usize], least| has_instances(nest.model, leader, depths, least, nest.solver);
         if open == all {
-            return has_instances(
-                nest,
-                leader,
+            return has(
                 &all,
                 if nest.scope.loops.is_empty() {
                     instances
@@ -233,10 +251,7 @@ impl Marker {
                 },
             );
         }
-        let tests = [
-            has_instances(nest, leader, &all, instances)?,
-            has_instances(nest, leader, &open, instances / STARTS_PER_WAKE)?,
-        ];
+        let tests = [has(&all, instances)?, has(&open, instances / STARTS_PER_WAKE)?];
         let never = tests.contains(&Expr::bool(false)).then(|| Expr::bool(false));
         Ok(never
             .or(Expr::chain(
@@ -254,4 +269,11 @@ fn is_in_tile(group: &Group, level: usize) -> bool {
     (0..level)
         .map(|outer| plan.value(leader, outer))
         .any(|outer| outer.has_floor() && outer.vars() == scanned)
+}
+
+/// Whether this tile row is the last one before the marked loop over its points.
+fn is_register_tile(group: &Group, level: usize) -> bool {
+    let tuple = &group.nest.plan.tuples[group.leader()];
+    let next = tuple[level + 1..].iter().find(|row| row.value.vars() == tuple[level].value.vars());
+    next.is_some_and(|row| row.attrs.has(attr::JAM))
 }

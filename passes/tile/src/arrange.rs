@@ -14,6 +14,9 @@ use crate::traffic::Traffic;
 /// How many rows of an array are read side by side when a reduction walks down its columns.
 const ROWS_PER_VISIT: i64 = 8;
 
+/// The most vectors across a tile for which a loop is not worth its while.
+const NARROW_TILE: i64 = 8;
+
 pub(crate) fn plan(nest: &Nest) -> Result<Option<Plan>, GaveUp> {
     let is_tiled = |row: &Row| row.value.has_floor() || row.attrs.has(attr::VECTOR);
     if nest.plan.tuples.iter().flatten().any(is_tiled) {
@@ -105,7 +108,7 @@ impl<'a> Tiler<'a> {
         if let Some(branches) = place.group.branches(old, first) {
             return self.in_sequence(&place, branches);
         }
-        if place.may_distribute && place.group.freedom() as i64 <= crate::sizes::knob("FD", 99) {
+        if place.may_distribute {
             let clusters = self.clusters(&place)?;
             if clusters.len() > 1 {
                 return self.in_sequence(&place, clusters);
@@ -121,8 +124,7 @@ impl<'a> Tiler<'a> {
                 level > traffic.axes[traffic.axes.len() - 1].level
                     || place.group.branches(old, level).is_none()
             });
-            let is_fused = (!place.may_distribute
-                || place.group.freedom() as i64 > crate::sizes::knob("FD", 99))
+            let is_fused = !place.may_distribute
                 && kernel.style == Style::Stream
                 && body.members != place.group.members;
             if is_one_nest && !is_fused && self.kernel(&place, &traffic, &kernel)? {
@@ -393,9 +395,14 @@ impl<'a> Tiler<'a> {
             around[first_inner].attrs.set_flag(attr::SPLIT);
         }
         let jam = kernel.jam.map(|(axis, rows)| NewRow::plain(level(axis)).marked(attr::JAM, rows));
-        let vector = kernel
-            .vector
-            .map(|(axis, vectors)| NewRow::plain(level(axis)).marked(attr::VECTOR, vectors));
+        let vector = kernel.vector.map(|(axis, vectors)| {
+            // A stream that a narrow tile bounds is written out whole.
+            let whole = place
+                .tile_size(level(axis))
+                .map(|size| size / kernel.lanes)
+                .filter(|&count| kernel.style == Style::Stream && count <= NARROW_TILE);
+            NewRow::plain(level(axis)).marked(attr::VECTOR, whole.unwrap_or(vectors))
+        });
         Ok((around, jam.into_iter().chain(vector).collect()))
     }
 

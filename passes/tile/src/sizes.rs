@@ -6,15 +6,6 @@ use lxopt_pass::Target;
 use crate::kernel::{Kernel, Style};
 use crate::traffic::Traffic;
 
-/// A run of memory that is long enough for the prefetcher.
-const RUN_BYTES: i64 = 4096;
-/// The most that a tile spans along an axis that is not contiguous.
-const MOST_ROWS: i64 = 64;
-/// How many steps of a reduction one visit of a register tile makes.
-const REDUCTION_STEPS: i64 = 256;
-/// How many register tiles use a packed operand before the next is packed.
-const PACKED_REUSE: i64 = 64;
-
 /// What is known of the band to be tiled.
 pub(crate) struct Situation<'a> {
     pub traffic: &'a Traffic<'a>,
@@ -70,11 +61,26 @@ impl Situation<'_> {
         self.traffic.work.element_bytes as i64
     }
 
-    fn cache_budget(&self) -> i64 {
-        knob("L2", self.target.l2_bytes as i64 / 2)
+    /// A run of elements that is long enough for the prefetcher, while several still fit the first-level cache.
+    fn run(&self) -> i64 {
+        (self.target.l1_bytes as i64 / 8 / self.element_bytes()).max(1)
     }
 
-    /// `size` as a multiple of the register tile along `axis`, cut so that a known extent gets equal tiles.
+    /// How many rows, or rows of register tiles, repay what it costs to start a tile.
+    fn rows(&self) -> i64 {
+        (self.target.l1_bytes as i64 / 512).clamp(4, 64)
+    }
+
+    /// How far one visit of a register tile takes its reduction, so that its rows' operands fit the first-level cache.
+    fn reduction_steps(&self) -> i64 {
+        (self.target.l1_bytes as i64 / 128).clamp(8, 512)
+    }
+
+    fn cache_budget(&self) -> i64 {
+        self.target.l2_bytes as i64 / 2
+    }
+
+    /// `size` as a multiple of the register tile along `axis`.
     fn fitted(&self, axis: usize, size: i64) -> (usize, i64) {
         let width = self.kernel.width(axis);
         (axis, (size / width).max(1) * width)
@@ -94,31 +100,40 @@ impl Situation<'_> {
             .count()
             .max(1) as i64;
         let outermost = kernel.inner[0];
+        let others = (0..traffic.axes.len())
+            .filter(|&axis| {
+                Some(axis) != vector && Some(axis) != jam && !kernel.inner.contains(&axis)
+            })
+            .map(|axis| (axis, 1));
+        let others_first = |sizes: Vec<_>| {
+            others.clone().chain(sizes).filter(|own| self.axes.contains(&own.0)).collect()
+        };
         let deeper: i64 = kernel.inner[1..]
             .iter()
             .map(|&axis| traffic.axes[axis].extent)
             .fold(1, i64::saturating_mul);
-        let steps = (REDUCTION_STEPS / operands / deeper).max(if deeper > 1 { 16 } else { 1 });
+        let steps =
+            (self.reduction_steps() / operands / deeper).max(if deeper > 1 { 16 } else { 1 });
         let columns = (self.cache_budget()
             / self.element_bytes()
             / operands
             / steps
                 .min(traffic.axes[outermost].extent)
                 .saturating_mul(deeper)
-                .clamp(1, REDUCTION_STEPS))
-        .min(RUN_BYTES / self.element_bytes());
+                .clamp(1, self.reduction_steps()))
+        .min(self.run());
 
-        let (steps, columns) = (knob("KC", steps), knob("NC", columns));
-        let others = (0..traffic.axes.len())
-            .filter(|&axis| {
-                Some(axis) != vector && Some(axis) != jam && !kernel.inner.contains(&axis)
-            })
-            .map(|axis| (axis, 1));
-        let cells = vector.map(|axis| self.fitted(axis, columns)).into_iter().chain(
-            jam.map(|axis| self.fitted(axis, knob("MC", PACKED_REUSE * kernel.width(axis)))),
-        );
-        let all = others.chain(cells).chain([(outermost, steps)]);
-        all.filter(|own| self.axes.contains(&own.0)).collect()
+        if let (true, Some(vector), Some(jam)) = (self.parallel.is_empty(), vector, jam) {
+            // Operands that the nest itself writes can be packed only off the diagonal, which square tiles keep thin.
+            let unit = 2 * lxopt_sets::lcm(kernel.width(vector), kernel.width(jam)).unwrap_or(1);
+            let side = (steps / unit).max(1) * unit;
+            return others_first(vec![(vector, side / 2), (jam, side), (outermost, side)]);
+        }
+        let cells = vector
+            .map(|axis| self.fitted(axis, columns))
+            .into_iter()
+            .chain(jam.map(|axis| self.fitted(axis, self.rows() * kernel.width(axis))));
+        others_first(cells.chain([(outermost, steps)]).collect())
     }
 
     /// One time step of a tile fills half the second-level cache. Time goes innermost, so a tile stays with its data.
@@ -127,11 +142,7 @@ impl Situation<'_> {
         let mut extents = self.traffic.axes.iter().map(|axis| axis.extent).collect_vec();
         extents[..=time].fill(1);
         let space = self.axes[1..].iter().map(|&axis| {
-            if axis == contiguous {
-                (axis, knob("JT", RUN_BYTES / self.element_bytes()))
-            } else {
-                (axis, knob("IT", MOST_ROWS / 2))
-            }
+            if axis == contiguous { (axis, self.run()) } else { (axis, self.rows() / 2) }
         });
         let mut sizes = space.collect_vec();
         loop {
@@ -151,21 +162,16 @@ impl Situation<'_> {
         sizes
             .into_iter()
             .map(|(axis, size)| self.fitted(axis, size))
-            .chain([(time, knob("TT", MOST_ROWS))])
+            .chain([(time, self.rows())])
             .collect()
     }
 
     fn blocks(&self) -> Vec<(usize, i64)> {
         let contiguous = self.traffic.contiguous_axis();
-        let rows = if self.axes.len() > 2 { MOST_ROWS / 4 } else { MOST_ROWS / 2 };
+        let rows = if self.axes.len() > 2 { self.rows() / 4 } else { self.rows() / 2 };
         self.axes
             .iter()
-            .map(|&axis| {
-                self.fitted(
-                    axis,
-                    if axis == contiguous { RUN_BYTES / self.element_bytes() } else { rows },
-                )
-            })
+            .map(|&axis| self.fitted(axis, if axis == contiguous { self.run() } else { rows }))
             .collect()
     }
 
@@ -188,7 +194,7 @@ impl Situation<'_> {
         let sizes = self
             .axes
             .iter()
-            .map(|&axis| (axis, if is_contiguous(axis) { MOST_ROWS / 2 } else { 1 }));
+            .map(|&axis| (axis, if is_contiguous(axis) { self.rows() / 2 } else { 1 }));
         sizes.sorted_by_key(|own| own.1).collect()
     }
 
@@ -218,14 +224,6 @@ impl Situation<'_> {
                     && self.parallel.contains(&other)
             })
             .map(|&other| (other, 1));
-        outer
-            .chain([
-                self.fitted(axis, if is_contiguous { RUN_BYTES / self.element_bytes() } else { 1 })
-            ])
-            .collect()
+        outer.chain([self.fitted(axis, if is_contiguous { self.run() } else { 1 })]).collect()
     }
-}
-
-pub(crate) fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }

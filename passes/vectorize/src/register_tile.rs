@@ -4,13 +4,14 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Span, Stmt, StmtKind, VarId, attr};
+use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Conj, GaveUp};
 
 use crate::relay::{self, Relay, read_from};
 use crate::stream::Length;
 use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
-use crate::widen::{obstacle, tidy};
+use crate::widen::obstacle;
 use crate::{Site, remove_marks};
 
 /// One copy of the body: a row, and a vector of lanes in it.

@@ -4,12 +4,13 @@
 //! vector lanes it would be a gather. A local that holds the last stored value takes its place.
 
 use lxopt_ir::{Access, Block, Expr, Function, Stmt, StmtKind, VarId};
+use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Kind, Model, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::Site;
 use crate::tile_shape::{TileNest, loop_of};
-use crate::widen::{tidy, unconditional_loads};
+use crate::widen::unconditional_loads;
 
 /// The most steps back that are kept.
 const LONGEST_RELAY: usize = 3;

@@ -6,11 +6,12 @@ use lxopt_ir::{
     Access, Assign, Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Span, Stmt, StmtKind, attr,
 };
 use lxopt_nest::Work;
+use lxopt_poly::tidy;
 use lxopt_sets::GaveUp;
 
 use crate::Site;
 use crate::tile_shape::ascending;
-use crate::widen::{Walk, Widener, obstacle, tidy, unconditional_loads};
+use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
 
 /// Targets with vectors this wide have masks that cost nothing.
 const MASKED_VECTOR_BYTES: usize = 64;

@@ -8,8 +8,7 @@ use lxopt_ir::{
     Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind,
     UnaryOp, VarId,
 };
-use lxopt_poly::Scope;
-pub(crate) use lxopt_poly::tidy;
+use lxopt_poly::{Scope, tidy};
 
 pub(crate) struct Widener<'a> {
     pub function: &'a mut Function,
@@ -67,22 +66,6 @@ fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Opti
             .any(&|node| matches!(node, Expr::Var(var) if *var == iterator || differs(*var))))
         .then_some(0),
     }
-}
-
-/// An `index` expression with its like terms gathered.
-pub(crate) fn tidy(expr: Expr, function: &Function) -> Expr {
-    let mut symbols = Symbols::default();
-    let mut used = Vec::new();
-    expr.walk(&mut |node| {
-        used.extend(node.named_var().filter(|&var| {
-            function.vars[var].ty == lxopt_ir::Type::INDEX && !function.is_array(var)
-        }))
-    });
-    used.sort();
-    used.into_iter().rev().for_each(|var| _ = symbols.intern(&var.into()));
-    let aff = Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false }
-        .aff(&expr);
-    aff.map_or(expr, |aff| symbols.expr(&aff, &|_| unreachable!("there are only parameters")))
 }
 
 /// The loads that `body` makes under no test.

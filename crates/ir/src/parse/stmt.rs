@@ -75,6 +75,7 @@ impl<'s> Reader<'s> {
             }
             Rule::decl => StmtKind::Decl(self.decl(&nodes)?),
             Rule::block => StmtKind::Block(self.block(&node)?),
+            Rule::prefetch => StmtKind::Prefetch(self.index(&nodes[0])?),
             Rule::assume => StmtKind::Assume(self.test(&nodes[0])?),
             Rule::assign => StmtKind::Assign(self.assign(&nodes)?),
             Rule::post => StmtKind::Post(self.place(&nodes[0])?, self.index(&nodes[1])?),

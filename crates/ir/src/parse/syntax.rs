@@ -137,6 +137,6 @@ spellings! {
     arrow "->" at_least ">=" equals "=" question "?" colon ":" comma "," semicolon ";" open_paren "(" close_paren ")"
     open_bracket "[" close_bracket "]" open_brace "{" close_brace "}" kw_align "align" kw_assume "assume"
     kw_distribute "distribute" kw_else "else" kw_extern "extern" kw_for "for" kw_func "func" kw_if "if" kw_in "in"
-    kw_post "post" kw_processors "processors" kw_step "step" kw_strides "strides" kw_template "template" kw_var "var"
+    kw_post "post" kw_prefetch "prefetch" kw_processors "processors" kw_step "step" kw_strides "strides" kw_template "template" kw_var "var"
     kw_wait "wait" kw_while "while" kw_with "with"
 }

@@ -81,7 +81,8 @@ impl<'c> Emitter<'_, 'c> {
             StmtKind::Post(flag, value) => self.post(flag, value),
             StmtKind::Wait(flag, value) => self.wait(flag, value),
             StmtKind::Message(_) => unreachable!("functions over ranks are refused"),
-            StmtKind::Assume(_) | StmtKind::Directive(_) => {}
+            StmtKind::Prefetch(Expr::Address(line)) => self.prefetch(line),
+            StmtKind::Assume(_) | StmtKind::Directive(_) | StmtKind::Prefetch(_) => {}
         }
         self.b.location = outer;
     }

@@ -131,6 +131,22 @@ impl<'c> Emitter<'_, 'c> {
         self.b.add(op);
     }
 
+    pub(super) fn prefetch(&mut self, line: &Access) {
+        // The element may lie outside its array, as the first lane under a mask may.
+        let unchecked = Access { mask: Some(Box::new(Expr::bool(false))), ..line.clone() };
+        let op = match self.place(&unchecked, false) {
+            Place::Pointer(pointer) => Op::new("llvm.intr.prefetch", &[pointer])
+                .attr("rw", "0 : i32")
+                .attr("hint", "3 : i32")
+                .attr("cache", "1 : i32"),
+            place => Op::new("memref.prefetch", &place.into_operands())
+                .attr("isWrite", "false")
+                .attr("localityHint", "3 : i32")
+                .attr("isDataCache", "true"),
+        };
+        self.b.add(op);
+    }
+
     /// Reads a flag before any later access of this thread.
     pub(super) fn load_flag(&mut self, flag: &Access) -> Val<'c> {
         let op = match self.place(flag, false) {

@@ -1,0 +1,243 @@
+//! Moves a tall, narrow panel of an array into a buffer for as long as a loop keeps working on it.
+//!
+//! In place, each row of the panel lies on a page of its own, and a walk down it runs out of address translations
+//! long before it runs out of cache.
+
+use itertools::Itertools;
+use lxopt_codegen::{Separation, generate};
+use lxopt_ir::{
+    Access, Attrs, BinaryOp, Block, Dim, Expr, Function, Range, Role, Shape, Stmt, VarId, attr,
+};
+use lxopt_pass::Context;
+use lxopt_poly::{LoopInfo, Model, Plan, Reference, Region, Scope, Statement, vars};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver};
+
+use crate::buffer::axis;
+
+/// A wider panel has rows that are long enough as they are.
+const WIDEST_BYTES: i64 = 512;
+/// The loop has to pass over the panel this often to repay the two copies.
+const LEAST_PASSES: i64 = 16;
+
+/// The loop `stmt` with the first such panel in a buffer, if it has one.
+pub(crate) fn localize(
+    stmt: &Stmt,
+    function: &mut Function,
+    scope: &Scope,
+    context: &Context,
+    solver: &Solver,
+) -> Result<Option<Block>, GaveUp> {
+    let is_threaded = |own: &Stmt| {
+        own.attrs.has(attr::PARALLEL)
+            || own.attrs.has(attr::PIPELINE)
+            || own.attrs.has(attr::SCHEDULE)
+            || matches!(own.kind, lxopt_ir::StmtKind::Post(..) | lxopt_ir::StmtKind::Wait(..))
+    };
+    // The loop over a tile's steps: its bounds are those of a tile, and a register tile lies inside.
+    let is_in_tile =
+        stmt.as_loop().is_some_and(|own| own.range.end.unchain(BinaryOp::Min).len() > 1);
+    if !is_in_tile || stmt.any(&is_threaded) || !stmt.any(&|own| own.attrs.has(attr::JAM)) {
+        return Ok(None);
+    }
+    let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
+    let model = Model::of(&region);
+    let mut arrays = Vec::new();
+    for statement in
+        model.statements.iter().filter(|own| own.depth() == model.depth() && own.depth() >= 3)
+    {
+        for write in statement
+            .references
+            .iter()
+            .filter(|own| own.writes && region.function.vars[own.place.var].role == Role::Param)
+        {
+            let ([Some(row), Some(column)], [domain]) =
+                (write.subscripts.as_slice(), statement.domain.pieces())
+            else {
+                continue;
+            };
+            let (domain, depth) = (domain.intersect(&model.context), |aff: &Aff| {
+                aff.vars().into_iter().find_map(vars::depth_of)
+            });
+            let (Some(row @ 1..), Some(1..)) = (depth(row), depth(column)) else { continue };
+            let passes =
+                axis(&domain, 0, None, solver)?.is_some_and(|own| own.extent >= LEAST_PASSES);
+            arrays.extend(
+                (passes && axis(&domain, row, None, solver)?.is_none()).then_some(write.place.var),
+            );
+        }
+    }
+    for array in arrays.into_iter().unique() {
+        if let Some(block) = with_buffer(array, &model, &mut region, solver)? {
+            context.remark(
+                stmt.span,
+                format!(
+                    "a panel of '{}' stays in a buffer while this loop works on it",
+                    region.function.name_of(array)
+                ),
+            );
+            return Ok(Some(block));
+        }
+    }
+    Ok(None)
+}
+
+fn with_buffer(
+    array: VarId,
+    model: &Model,
+    region: &mut Region,
+    solver: &Solver,
+) -> Result<Option<Block>, GaveUp> {
+    let Some(touched) = cells(model, array, &|_| true, solver)? else { return Ok(None) };
+    let hull = solver.hull(touched.pieces(), &model.context)?.intersect(&model.context);
+    let bytes = region.function.vars[array].ty.scalar.bytes() as i64;
+    let Some(columns) =
+        axis(&hull, 1, None, solver)?.filter(|own| own.extent * bytes <= WIDEST_BYTES)
+    else {
+        return Ok(None);
+    };
+    let Some(rows) = row_range(&hull, model, solver)? else { return Ok(None) };
+    if ![&rows.start, &rows.end].into_iter().all(|bound| region.scope.is_stable(bound)) {
+        return Ok(None);
+    }
+    let written = cells(model, array, &|own| own.writes, solver)?.unwrap_or_default();
+    let (span, function) = (model.span(), &mut *region.function);
+    let buffer = function.new_local(
+        format!("{}_panel", function.name_of(array)),
+        function.vars[array].ty,
+        Some(2),
+    );
+    let origin =
+        model.symbols.expr(&columns.origin, &|_| unreachable!("an origin has only parameters"));
+    let relocate = |place: &mut Access| {
+        (place.var, place.subscripts[1]) = (buffer, place.subscripts[1].clone() - origin.clone())
+    };
+    let iterators = ["row", "column"].map(|name| function.new_iterator(name));
+    let (home, mut away) =
+        [(); 2].map(|()| Access::new(array, iterators.map(Expr::from).to_vec())).into();
+    relocate(&mut away);
+    let shape = Shape {
+        dims: vec![Dim::Range(rows), Dim::Range(Range::exclusive(0.into(), columns.extent.into()))],
+        ..Shape::default()
+    };
+    let mut work = region.body[0].clone();
+    work.rewrite_places(array, &relocate);
+    let mut block = vec![Stmt::declare_uninit(buffer, Some(shape), span)];
+    block.extend(copy(
+        Stmt::assign(away.clone(), Expr::Load(home.clone()), span),
+        touched,
+        iterators,
+        model,
+        region,
+        solver,
+    )?);
+    block.push(work);
+    block.extend(copy(
+        Stmt::assign(home, Expr::Load(away), span),
+        written,
+        iterators,
+        model,
+        region,
+        solver,
+    )?);
+    Ok(Some(block))
+}
+
+/// The cells of `array` that the chosen references touch, as the first two iterators; `None` if that is not known exactly.
+fn cells(
+    model: &Model,
+    array: VarId,
+    is_chosen: &dyn Fn(&Reference) -> bool,
+    solver: &Solver,
+) -> Result<Option<Set>, GaveUp> {
+    let mut all = Set::empty();
+    for statement in &model.statements {
+        for reference in
+            statement.references.iter().filter(|own| own.place.var == array && is_chosen(own))
+        {
+            if !reference.is_exact {
+                return Ok(None);
+            }
+            let cell: Conj = reference
+                .subscripts
+                .iter()
+                .flatten()
+                .enumerate()
+                .map(|(dimension, aff)| Constraint::equal(vars::subscript(dimension), aff))
+                .collect();
+            for piece in statement.domain.pieces() {
+                let touches =
+                    piece.intersect(&reference.guard).intersect(&cell).intersect(&model.context);
+                all = all.union(
+                    &solver.project(
+                        &touches,
+                        &touches
+                            .vars()
+                            .into_iter()
+                            .filter(|&var| vars::depth_of(var).is_some())
+                            .collect_vec(),
+                    )?,
+                );
+            }
+        }
+    }
+    let as_iterator = |var| {
+        (0..2)
+            .find(|&dimension| vars::subscript(dimension) == var)
+            .map(|dimension| vars::iterator(dimension).into())
+    };
+    Ok(Some(solver.make_disjoint(&solver.coalesce(&all.substitute(&as_iterator))?)?))
+}
+
+fn row_range(hull: &Conj, model: &Model, solver: &Solver) -> Result<Option<Range>, GaveUp> {
+    let row = vars::iterator(0);
+    let rows = solver.shadow(hull, &[vars::iterator(1)])?;
+    let limit = |sign: i64| {
+        let side = rows
+            .constraints()
+            .iter()
+            .flat_map(Constraint::sides)
+            .find(|side| side.coefficient(row) == sign && !side.involves_in_floor(row))?;
+        Some(
+            model
+                .symbols
+                .expr(&(Aff::from(row) - side * sign), &|_| unreachable!("the column is gone")),
+        )
+    };
+    Ok(limit(1).zip(limit(-1)).map(|(first, last)| Range::inclusive(first, last)))
+}
+
+/// Loops that run `stmt` for each of `cells`.
+fn copy(
+    stmt: Stmt,
+    cells: Set,
+    iterators: [VarId; 2],
+    around: &Model,
+    region: &mut Region,
+    solver: &Solver,
+) -> Result<Block, GaveUp> {
+    let loops = iterators.map(|var| LoopInfo {
+        var,
+        step: 1,
+        label: None,
+        attrs: Attrs::default(),
+        span: stmt.span,
+    });
+    let mut model = Model {
+        symbols: around.symbols.clone(),
+        context: around.context.clone(),
+        loops: loops.into_iter().collect(),
+        ..Model::default()
+    };
+    let loops = model.loops.indices().collect();
+    model.statements.push(Statement {
+        name: String::new(),
+        stmt,
+        initializes: false,
+        loops,
+        domain: cells,
+        position: vec![0; 3],
+        references: Vec::new(),
+        ordinal: 0,
+    });
+    Ok(generate(region, &model, &Plan::original(&model), Separation::default(), solver)?.body)
+}

@@ -1,0 +1,162 @@
+//! Does no harm: small sizes run the function as it was written, and so do all if nothing better was found.
+
+use itertools::Itertools;
+use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, attr};
+use lxopt_nest::has_instances;
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::{Model, Scope};
+use lxopt_sets::Solver;
+
+/// `--plain-path`.
+pub const PLAIN_PATH: PassInfo = PassInfo {
+    name: "plain-path",
+    summary: "Keep a copy of the function as it is, for small sizes",
+    description: "Puts the body under a run-time test of its sizes, with a `#[keep]` copy as the other branch, so that \
+        the passes after it never cost a small problem anything. Where the sizes are constants or are not known on \
+        entry, the test is `true` and the copy only serves `--drop-plain-path`.",
+    options: &[OptionSpec {
+        name: "instances",
+        kind: OptionKind::Int(0, 1 << 40),
+        default: "40000",
+        help: "the iterations of the largest nest from which the optimized path is taken",
+    }],
+    run: keep_copy,
+};
+
+/// `--drop-plain-path`.
+pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
+    name: "drop-plain-path",
+    summary: "Undo --plain-path where one of its two paths is not needed",
+    description: "If the optimized path has gained no vectors, no threads and no new loop order, the function becomes \
+        what it was before `--plain-path`. If the test is `true`, the copy goes.",
+    options: &[],
+    run: drop_copy,
+};
+
+/// Marks the test that `--plain-path` made.
+const VERSIONS: &str = "versions";
+/// Nests beyond this many different sizes do not enter the test.
+const MOST_TESTS: usize = 6;
+
+fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassResult {
+    let has = |test: &dyn Fn(&Stmt) -> bool| function.body.iter().any(|stmt| stmt.any(&test));
+    // A plan is an order that the user asked for, and messages must pair up whatever each rank's sizes are.
+    let is_pinned = |stmt: &Stmt| {
+        stmt.attrs.has(attr::SCHEDULE)
+            || stmt.attrs.has(VERSIONS)
+            || matches!(stmt.kind, StmtKind::Message(_))
+    };
+    if !has(&|stmt| stmt.as_loop().is_some()) || has(&is_pinned) {
+        return Ok(Outcome::Unchanged);
+    }
+    let test = is_large(function, options.int("instances").unwrap_or(0) as f64)
+        .unwrap_or(Expr::bool(true));
+    let promises = function
+        .body
+        .iter()
+        .take_while(|stmt| matches!(stmt.kind, StmtKind::Assume(_) | StmtKind::Directive(_)))
+        .count();
+    let body = function.body.split_off(promises);
+    let plain =
+        Stmt::new(StmtKind::Block(body.clone()), function.span).with_attrs(Attrs::flag(attr::KEEP));
+    function.body.push(
+        Stmt::branch(test, body, vec![plain], function.span).with_attrs(Attrs::flag(VERSIONS)),
+    );
+    Ok(Outcome::Changed)
+}
+
+/// A test of the arguments that some nest has `least` instances, if all the nests' sizes follow from them and vary.
+fn is_large(function: &Function, least: f64) -> Option<Expr> {
+    let (model, solver) =
+        (Model::new(function, &Scope::of(function), &function.body), Solver::default());
+    let repeats = |stmt: &Stmt| matches!(stmt.kind, StmtKind::For(_) | StmtKind::While(_));
+    if model.statements.iter().any(|statement| statement.stmt.any(&repeats)) {
+        return None;
+    }
+    let nests = model.statements.iter_enumerated().unique_by(|(_, statement)| &statement.loops);
+    let deepest = nests
+        .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
+        .sorted_by_key(|(_, statement)| model.depth() - statement.depth());
+    let tests = deepest.take(8 * MOST_TESTS).map(|(id, statement)| {
+        has_instances(&model, id, &(0..statement.depth()).collect_vec(), least, &solver).ok()
+    });
+    let tests = tests
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .filter(|test| *test != Expr::bool(false))
+        .unique()
+        .take(MOST_TESTS)
+        .collect_vec();
+    let is_known_on_entry = |test: &Expr| {
+        !test.any(&|node| matches!(node, Expr::Var(var) if function.vars[*var].role != lxopt_ir::Role::Param))
+    };
+    Expr::chain(BinaryOp::Or, tests.iter().cloned())
+        .filter(|test| is_known_on_entry(test) && !tests.contains(&Expr::bool(true)))
+}
+
+fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    let Some(position) = function.body.iter().position(|stmt| stmt.attrs.has(VERSIONS)) else {
+        return Ok(Outcome::Unchanged);
+    };
+    let StmtKind::If(If { test, then, otherwise }) = &function.body[position].kind else {
+        return Ok(Outcome::Unchanged);
+    };
+    let [Stmt { kind: StmtKind::Block(plain), .. }] = otherwise.as_slice() else {
+        return Ok(Outcome::Unchanged);
+    };
+    let only_path = if !has_gained(then, plain, function) {
+        context.remark(
+            function.span,
+            "left as it was: no loop gained vectors, threads or a better order",
+        );
+        plain.clone()
+    } else if *test == Expr::bool(true) {
+        then.clone()
+    } else {
+        context.remark(
+            function.span,
+            format!("the loops run as they were written unless {}", function.show(test)),
+        );
+        function.body[position].attrs.remove(VERSIONS);
+        return Ok(Outcome::Changed);
+    };
+    function.body.splice(position..=position, only_path);
+    Ok(Outcome::Changed)
+}
+
+fn has_gained(optimized: &Block, plain: &Block, function: &Function) -> bool {
+    let outline = |block: &Block| {
+        let mut parts = Vec::new();
+        lxopt_ir::walk(block, &mut |stmt| {
+            let is_threaded = (stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE))
+                && stmt.attrs.expr(attr::THREADS_IF) != Some(&Expr::bool(false));
+            let is_vector =
+                stmt.kind.exprs().into_iter().any(|expr| function.type_of(expr).is_vector());
+            if is_vector || stmt.as_loop().is_some() {
+                parts.push((stmt.span, is_threaded, is_vector));
+            }
+        });
+        parts
+    };
+    let (new, old) = (outline(optimized), outline(plain));
+    // Loops that were only fused or distributed gain nothing by that alone.
+    let innermost = |block: &Block| {
+        let mut pairs = Vec::new();
+        lxopt_ir::walk(block, &mut |outer| {
+            pairs.extend(
+                outer
+                    .as_loop()
+                    .into_iter()
+                    .flat_map(|own| &own.body)
+                    .filter(|inner| inner.target().is_some())
+                    .map(|inner| (inner.span, outer.span)),
+            )
+        });
+        pairs.into_iter().into_group_map()
+    };
+    let before = innermost(plain);
+    new.iter().any(|part| (part.1 || part.2) && !old.contains(part))
+        || innermost(optimized)
+            .iter()
+            .any(|(stmt, loops)| before.get(stmt).is_some_and(|old| old != loops))
+}

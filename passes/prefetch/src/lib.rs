@@ -1,0 +1,126 @@
+//! Asks for the cache lines that a walk down columns will need. Hardware does not, as each step is on a new page.
+
+use itertools::Itertools;
+use lxopt_ir::{Access, BinaryOp, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::{Scope, rewrite_loops, tidy};
+
+/// `--prefetch`.
+pub const PREFETCH: PassInfo = PassInfo {
+    name: "prefetch",
+    summary: "Fetch ahead where a long innermost loop walks down the columns of an argument",
+    description: "Adds a `prefetch` for each cache line that such a loop will touch some iterations later. Walks along \
+        rows, short loops and local buffers are left to the hardware.",
+    options: &[OptionSpec {
+        name: "distance",
+        kind: OptionKind::Int(1, 1024),
+        default: "12",
+        help: "how many iterations ahead",
+    }],
+    run,
+};
+
+const LINE_BYTES: i64 = 64;
+/// More prefetches than this in one iteration would queue behind one another.
+const MOST_LINES: usize = 8;
+
+fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
+    let distance = options.int("distance").unwrap_or(1);
+    let changed = rewrite_loops(function, &mut |function, scope, stmt| {
+        let counted = stmt.as_loop()?;
+        if counted.body.iter().any(|inner| {
+            !inner.kind.blocks().is_empty() || matches!(inner.kind, StmtKind::Prefetch(_))
+        }) || is_short(counted, 2 * distance, function)
+        {
+            return None;
+        }
+        let lines = lines_ahead(counted, distance * counted.step.as_int()?, function, scope);
+        if !(1..=MOST_LINES).contains(&lines.len()) {
+            return None;
+        }
+        let requests = lines
+            .into_iter()
+            .map(|place| Stmt::new(StmtKind::Prefetch(Expr::Address(place)), stmt.span));
+        let body = requests.chain(counted.body.iter().cloned()).collect();
+        Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
+    });
+    Ok(Outcome::changed_if(changed))
+}
+
+fn is_short(counted: &Loop, turns: i64, function: &Function) -> bool {
+    let (tightest_start, tightest_end) = if counted.descends() {
+        (BinaryOp::Min, BinaryOp::Max)
+    } else {
+        (BinaryOp::Max, BinaryOp::Min)
+    };
+    let mut pairs = counted
+        .range
+        .start
+        .unchain(tightest_start)
+        .into_iter()
+        .cartesian_product(counted.range.end.unchain(tightest_end));
+    pairs.any(|(start, end)| {
+        tidy(end.clone() - start.clone(), function)
+            .as_int()
+            .is_some_and(|length| length.abs() <= turns)
+    })
+}
+
+/// An element in each cache line that the body's column walks reach when the iterator has moved on by `ahead`.
+fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -> Vec<Access> {
+    let mut places: Vec<&Access> = counted.body.iter().filter_map(Stmt::target).collect();
+    counted.body.iter().for_each(|stmt| {
+        stmt.walk_exprs(&mut |expr| {
+            places.extend(if let Expr::Load(place) = expr { Some(place) } else { None })
+        })
+    });
+    let is_local = |var| {
+        counted
+            .body
+            .iter()
+            .any(|stmt| matches!(&stmt.kind, StmtKind::Decl(decl) if decl.var == var))
+    };
+    // Each run of neighbours in a row is its first element, and the offsets of its ends from that.
+    let mut runs: Vec<(&Access, i64, i64)> = Vec::new();
+    for place in places {
+        let Some((last, others)) = place.subscripts.split_last() else { continue };
+        let is_computed = place.subscripts.iter().any(|own| {
+            own.any(&|node| matches!(node, Expr::Load(_)) || node.named_var().is_some_and(is_local))
+        });
+        let has_rows =
+            scope.shapes.get(&place.var).is_some_and(|shape| shape.layout == Layout::Rows);
+        let walks_down =
+            others.iter().any(|own| own.mentions(counted.var)) && !last.mentions(counted.var);
+        if !walks_down || is_computed || has_rows || function.vars[place.var].role != Role::Param {
+            continue;
+        }
+        let offset_from = |first: &Access| {
+            let offset =
+                tidy(last.clone() - first.subscripts[others.len()].clone(), function).as_int();
+            offset.filter(|offset| {
+                first.subscripts[..others.len()] == *others && offset.abs() <= 4 * LINE_BYTES
+            })
+        };
+        let end = place.lanes as i64 - 1;
+        match runs
+            .iter_mut()
+            .filter(|run| run.0.var == place.var)
+            .find_map(|run| Some((offset_from(run.0)?, run)))
+        {
+            Some((offset, run)) => (run.1, run.2) = (run.1.min(offset), run.2.max(offset + end)),
+            None => runs.push((place, 0, end)),
+        }
+    }
+    let lines = runs.into_iter().flat_map(|(first, low, high)| {
+        let per_line = LINE_BYTES / function.vars[first.var].ty.scalar.bytes() as i64;
+        (low..high).step_by(per_line as usize).chain([high]).map(move |offset| {
+            let mut subscripts = first.subscripts.clone();
+            subscripts.iter_mut().for_each(|own| {
+                own.substitute(&|var| (var == counted.var).then(|| Expr::from(var) + ahead))
+            });
+            subscripts.last_mut().into_iter().for_each(|last| *last = last.clone() + offset);
+            Access::new(first.var, subscripts.into_iter().map(|own| tidy(own, function)).collect())
+        })
+    });
+    lines.collect()
+}
