@@ -15,6 +15,7 @@ const GCC_WARNINGS: &str = "maybe-uninitialized uninitialized bool-compare overf
     aggressive-loop-optimizations stringop-overflow";
 
 /// Under `-ffast-math` clang's back end fuses whatever the pragma says, unless an operation may trap.
+const GCC_STRICT: &str = r#""no-fast-math", "no-trapping-math", "fp-contract=off""#;
 const CLANG_STRICT: &str = "#pragma float_control(precise, on, push)\n#pragma clang fp contract(off)\n\
     #ifdef __FAST_MATH__\n#pragma clang fp exceptions(maytrap)\n#endif\n";
 
@@ -29,17 +30,22 @@ pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (Strin
     let (clang_strict, gcc_strict, restore) = match contraction {
         Contraction::Off => (
             CLANG_STRICT,
-            " __attribute__((__optimize__(\"no-fast-math\", \"no-trapping-math\", \"fp-contract=off\")))",
+            format!(" __attribute__((__optimize__({GCC_STRICT})))"),
             "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
         ),
-        Contraction::Allowed => ("", "", ""),
+        Contraction::Allowed => ("", String::new(), ""),
     };
+    // Predictive commoning spills the registers of interleaved rows.
+    let no_contraction =
+        if contraction == Contraction::Off { format!(", {GCC_STRICT}") } else { String::new() };
     // Otherwise clang splits 512-bit vectors in two on Intel processors.
     let width =
         if widest_vector >= 64 { " __attribute__((__min_vector_width__(512)))" } else { "" };
     let open = format!(
         "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}{clang_strict}#define $settings{width}\n\
-         #else\n{}#define $settings{gcc_strict}\n#endif\n\
+         #define $as_planned $settings\n\
+         #else\n{}#define $settings{gcc_strict}\n\
+         #define $as_planned __attribute__((__optimize__(\"no-predictive-commoning\"{no_contraction})))\n#endif\n\
          #define $kernel __attribute__((__noinline__)) $settings\n\
          #define $inline static __inline__ __attribute__((__always_inline__)) $settings\n",
         ignore(WARNINGS),

@@ -185,7 +185,7 @@ impl<'a> Writer<'a> {
         }
         write(&mut writer);
         self.outlined += &writer.finish(&format!(
-            "static $kernel void {}({})",
+            "static __attribute__((__noinline__)) $as_planned void {}({})",
             part.name,
             params.iter().join(", ")
         ));

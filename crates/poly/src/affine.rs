@@ -381,20 +381,3 @@ fn binary(op: BinaryOp, left: Piecewise, right: Piecewise) -> Option<Piecewise> 
         _ => None,
     }
 }
-
-/// An `index` expression with its like terms gathered, in one order.
-pub fn tidy(expr: Expr, function: &Function) -> Expr {
-    let mut symbols = Symbols::default();
-    let mut used = Vec::new();
-    expr.walk(&mut |node| {
-        used.extend(
-            node.named_var()
-                .filter(|&var| function.vars[var].ty == Type::INDEX && !function.is_array(var)),
-        )
-    });
-    used.sort();
-    used.into_iter().rev().for_each(|var| _ = symbols.intern(&var.into()));
-    let aff = Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false }
-        .aff(&expr);
-    aff.map_or(expr, |aff| symbols.expr(&aff, &|_| unreachable!("there are only parameters")))
-}

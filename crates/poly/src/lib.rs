@@ -30,7 +30,7 @@ mod rewrite;
 mod symbols;
 pub mod vars;
 
-pub use affine::{Piecewise, Translator, tidy};
+pub use affine::{Piecewise, Translator};
 pub use dependence::{Dependence, Kind};
 pub use distance::Distance;
 pub use legality::{Unordered, Violation};

@@ -47,6 +47,11 @@ fn in_block(
 /// An `index` expression with its like terms collected and its constants folded.
 pub fn tidy(mut expr: Expr, function: &Function) -> Expr {
     let mut symbols = Symbols::default();
+    // Parameters print in the order of their numbers, so equal sums get one spelling.
+    let mut used = Vec::new();
+    expr.walk(&mut |node| used.extend(node.named_var().filter(|&var| !function.is_array(var))));
+    used.sort();
+    used.into_iter().rev().for_each(|var| _ = symbols.intern(&var.into()));
     let mut reader =
         Translator { function, symbols: &mut symbols, iterators: &[], varies: &|_| false };
     match (function.type_of(&expr) == Type::INDEX).then(|| reader.aff(&expr)).flatten() {

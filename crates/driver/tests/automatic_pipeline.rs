@@ -1,0 +1,64 @@
+//! `-O3` keeps every bit of random nests, on targets whose caches are so small that every tile has edges.
+
+use lxopt::ir::{Function, Module};
+use lxopt::pass::{Pipeline, Settings, Target};
+use lxopt_interp::{Inputs, Tolerance};
+use lxopt_testkit::{Features, assert_results_within, random_function, sample_inputs, seeds};
+
+fn optimized(function: &Function, seed: u64) -> Function {
+    let registry = lxopt::registry();
+    let passes = registry.pipeline("O3").expect("the pipeline exists");
+    let eager = passes
+        .replacen("plain-path", "plain-path{instances=0}", 1)
+        .replace("parallelize", "parallelize{threshold=0}");
+    let (vector_bytes, vector_registers) = [(16, 16), (32, 16), (64, 32)][seed as usize % 3];
+    let target = Target {
+        vector_bytes,
+        vector_registers,
+        l1_bytes: 512,
+        l2_bytes: 2048,
+        ..Target::default()
+    };
+    let mut module = Module { externs: Vec::new(), functions: vec![function.clone()] };
+    let pipeline = Pipeline::parse(&registry, &eager).expect("the pipeline parses");
+    if let Err(error) =
+        pipeline.run(&mut module, &Settings { target, ..Settings::default() }, &mut ())
+    {
+        panic!("{error}\nbefore:\n{function}");
+    }
+    module.functions.remove(0)
+}
+
+fn keeps_every_bit(features: Features) {
+    for seed in seeds(40) {
+        let before = random_function(seed, Features { max_depth: 3, ..features });
+        let larger = Inputs { size: 17, spread: 6, seed, ..Inputs::default() };
+        assert_results_within(
+            &before,
+            &optimized(&before, seed),
+            Tolerance::Exact,
+            sample_inputs().chain([larger]),
+        );
+    }
+}
+
+#[test]
+fn dense_nests() {
+    keeps_every_bit(Features {
+        steps: false,
+        guards: false,
+        divisions: false,
+        non_uniform: false,
+        ..Features::AFFINE
+    });
+}
+
+#[test]
+fn affine_nests() {
+    keeps_every_bit(Features::AFFINE);
+}
+
+#[test]
+fn any_nests() {
+    keeps_every_bit(Features::ALL);
+}
