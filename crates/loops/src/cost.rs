@@ -63,10 +63,11 @@ pub fn pays(nest: &Nest, members: &[StmtId]) -> Result<Expr, GaveUp> {
     let body = members.iter().copied().filter(|&id| loops(id) == loops(heaviest)).collect_vec();
     let depth = loops(heaviest).len();
     has_instances(
-        nest,
+        nest.model,
         heaviest,
         &(0..depth).collect_vec(),
         THRESHOLD / cycles(nest, &body, depth)?,
+        nest.solver,
     )
 }
 
