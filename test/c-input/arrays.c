@@ -119,7 +119,59 @@ void copies(int n, double *a, double *b) {
   }
 }
 
+// CHECK-LABEL: func @pixels({{.*}}strides(3*w, 1)
+// CHECK: to[y, 3*x + c] = from[y - 1, 3*x + c];
+void pixels(int w, unsigned char *to, const unsigned char *from) {
+  for (int y = 1; y < 6; y++)
+    for (int x = 0; x < w; x++)
+      for (int c = 0; c < 3; c++) to[(y * w + x) * 3 + c] = from[((y - 1) * w + x) * 3 + c];
+}
+
+// One region for all of this would have a test that never holds. A border row is no other shape.
+// CHECK-LABEL: func @reshaped(
+// CHECK-NEXT: for k in 0..n * m {
+// CHECK-LABEL: func @reshaped_2(
+// CHECK: a[i, j] += 1.0;
+// CHECK: a[0, j] = 0.0;
+// CHECK-LABEL: func @reshaped_3(
+void reshaped(int n, int m, double *a) {
+  for (int k = 0; k < n * m; k++) a[k] *= 2;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) a[i * m + j] += 1;
+  for (int j = 0; j < m; j++) a[j] = 0;
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) a[j * n + i] -= j;
+}
+
+// The first extent of a parameter is only a hint.
+// CHECK-LABEL: func @halo(n: index, u: f64[*])
+void halo(int n, double u[n]) {
+  for (int i = 0; i < n; i++) u[i] += u[i - 1];
+}
+
+// CHECK-LABEL: func @packed(
+// CHECK: a[k_in + (i * (i + 1)) floordiv 2 + j] += x[i] * x[j];
+void packed(int n, double *a, const double *x) {
+  int k = 0;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j <= i; j++) a[k++] += x[i] * x[j];
+  note(k);
+}
+
+// CHECK-LABEL: func @blocks(
+// CHECK: for b in 0..n step 16 {
+void blocks(int n, double ***a) {
+  int size = 16;
+  for (int b = 0; b < n; b += size) a[1][0][b] += 1;
+}
+
 int main(void) {
+  CASE(pixels, pixels(7, Q, Q + 126));              // RAN: pixels: kernel
+  CASE(reshaped, reshaped(5, 7, X));                // RAN: reshaped: kernel
+  CASE(halo, halo(9, X));                           // RAN: halo: kernel
+  CASE(packed, packed(9, X, X + 45));               // RAN: packed: kernel
+  double *plane[] = {X}, **planes[] = {NULL, plane};
+  CASE(blocks, blocks(40, planes));                 // RAN: blocks: kernel
   CASE(fixed, fixed(16, (void *)X));                // RAN: fixed: kernel
   CASE(variable, variable(5, 7, (void *)X));        // RAN: variable: kernel
   CASE(stale_extent, stale_extent(9, (void *)X));   // RAN: stale_extent: kernel

@@ -60,6 +60,18 @@ void swapped(int n, double *a, double *b) {
   }
 }
 
+void scattered(int n, double *restrict a, const int *index) {
+  // expected-remark @+2 {{region 'scattered'}}
+  // expected-remark @+1 {{'#pragma lxopt independent' would help}}
+  for (int i = 0; i < n; i++) a[index[i]] += 1;
+}
+
+void past_the_row(double (*a)[10]) {
+  // expected-remark @+2 {{a subscript leaves its dimension of 'a'}}
+  // expected-note @+1 {{that is here}}
+  for (int i = 0; i < 100; i++) (&a[0][0])[i] = 0;
+}
+
 #define FILL_BOTH(a, b) for (int i = 0; i < n; i++) a[i] = 0; b[0] = 1
 void in_a_macro(int n, double *a, double *b) {
   // expected-remark @below {{a macro spells it together with what is around it}}

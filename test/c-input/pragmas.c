@@ -33,10 +33,10 @@ void scheduled(int n, double (*a)[20]) {
 // CHECK: #[parallel]
 // CHECK-NEXT: for i in 0..n {
 // CHECK-NEXT: var t: f64
-void independent(int n, double *restrict a, const int *restrict permutation) {
+void independent(int n, double *a, const int *permutation) {
   double t;
 #pragma lxopt independent
-  for (int i = 0; i < n; i++) t = a[permutation[i]], a[permutation[i]] = t * t;
+  for (int i = 0; i < n; i++) t = a[permutation[i]] + X[i], a[permutation[i]] = t * t;
 }
 
 // RUN: lxopt --only=not_independent %s 2>&1 >/dev/null | FileCheck %s --check-prefix=CARRIED
@@ -103,7 +103,7 @@ int main(void) {
   const int permutation[] = {3, 0, 4, 1, 2};
   CASE(placed, placed(9, X));                       // RAN: placed: kernel
   CASE(scheduled, scheduled(9, (void *)X));         // RAN: scheduled: kernel
-  CASE(independent, independent(5, X, permutation)); // RAN: independent: kernel
+  CASE(independent, independent(5, Y, permutation)); // RAN: independent: kernel
   CASE(not_independent, note(not_independent(9, P))); // RAN: not_independent: kernel
   CASE(reassociated, note(reassociated(99, Z)));    // RAN: reassociated: kernel
   CASE(off, off(9, X));                             // RAN: off: untouched

@@ -63,6 +63,8 @@ pub(crate) struct Variable {
     pub(crate) is_const: bool,
     pub(crate) is_register: bool,
     pub(crate) is_initialized: bool,
+    /// Its initializer, if that is an integer constant.
+    pub(crate) first_value: Option<i64>,
     pub(crate) has_attributes: bool,
     /// The extents that its declarator spells, outermost first.
     pub(crate) sizes: Vec<Expr>,

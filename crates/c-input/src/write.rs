@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lxopt_emit_c::Contraction;
-use lxopt_ir::{Diagnostic, Function, Module, Scalar};
+use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Stmt, attr};
 
 use crate::region::{Argument, Callable, Outlined, Region, Site, c_type};
 use crate::{File, as_read, self_check};
@@ -161,6 +161,7 @@ impl Writer<'_> {
             .map_or(original.span, |first| first.span);
         self.diagnostics
             .push(Diagnostic::remark(span, format!("region '{}' {outcome}", original.name)));
+        self.diagnostics.extend(advice(original));
         is_rewritten.then_some(kernel)
     }
 
@@ -226,6 +227,19 @@ impl Writer<'_> {
         let last = last.map(|last| format!("{prefix}POINTER({last})"));
         format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
     }
+}
+
+/// A remark for each nest that a pragma would help.
+fn advice(function: &Function) -> impl Iterator<Item = Diagnostic> {
+    let scatters = |stmt: &Stmt| {
+        stmt.target().is_some_and(|target| target.subscripts.iter().any(Expr::has_load))
+    };
+    let nests = function.body.iter().filter(|nest| {
+        nest.as_loop().is_some() && !nest.any(&|stmt| stmt.attrs.has(attr::PARALLEL))
+    });
+    nests.filter(move |nest| nest.any(&scatters)).map(|nest| {
+        Diagnostic::remark(nest.span, "if no iteration touches an element that another writes, '#pragma lxopt independent' would help")
+    })
 }
 
 /// A temporary through which a kernel hands back a variable.

@@ -91,18 +91,23 @@ fn strides(subscripts: &[Polynomial], varies: &impl Fn(usize) -> bool) -> Option
         let least = factors.values().filter_map(size).min().unwrap_or(0);
         for factor in factors.values() {
             match size(factor) {
-                None => symbolic.push(primitive(factor)?),
+                None => symbolic.push(factor.clone()),
                 Some(size) if size >= SHORTEST_CONSTANT_ROW.max(least + 1) => constant.push(size),
                 Some(_) => {}
             }
         }
     }
-    let mut strides: Vec<Polynomial> = Vec::new();
-    for stride in symbolic {
-        if !strides.iter().any(|known| known.leading() == stride.leading()) {
-            strides.push(stride);
+    // Rows `2*i` and `3*i` have the stride of row `i`.
+    let mut multiples: Vec<(Polynomial, i64)> = Vec::new();
+    for (stride, content) in symbolic.iter().filter_map(primitive) {
+        match multiples.iter_mut().find(|known| known.0.leading() == stride.leading()) {
+            Some(known) => known.1 = lxopt_sets::gcd(known.1, content),
+            None => multiples.push((stride, content)),
         }
     }
+    let strides =
+        multiples.iter().map(|(stride, content)| Polynomial::default().plus(stride, *content));
+    let mut strides: Vec<_> = strides.collect::<Option<_>>()?;
     strides.sort_by_key(|stride| std::cmp::Reverse(stride.leading().map(|lead| lead.0.len())));
     constant.sort_unstable_by_key(|&size| std::cmp::Reverse(size));
     constant.dedup();
@@ -110,18 +115,13 @@ fn strides(subscripts: &[Polynomial], varies: &impl Fn(usize) -> bool) -> Option
     (1..MOST_DIMENSIONS).contains(&strides.len()).then_some(strides)
 }
 
-/// A polynomial without its constant factor, so that rows `i` and `2*i` have one stride.
-fn primitive(polynomial: &Polynomial) -> Option<Polynomial> {
+/// A polynomial without its constant factor and its sign, and that factor.
+fn primitive(polynomial: &Polynomial) -> Option<(Polynomial, i64)> {
     let content =
         polynomial.0.values().fold(0, |content, &factor| lxopt_sets::gcd(content, factor));
-    let content = content * polynomial.leading()?.1.signum();
-    Some(Polynomial(
-        polynomial
-            .0
-            .iter()
-            .map(|(monomial, factor)| (monomial.clone(), factor / content))
-            .collect(),
-    ))
+    let divisor = content * polynomial.leading()?.1.signum();
+    let terms = polynomial.0.iter().map(|(monomial, factor)| (monomial.clone(), factor / divisor));
+    Some((Polynomial(terms.collect()), content))
 }
 
 /// A subscript for each stride, and then what is left.

@@ -18,6 +18,7 @@
 
 mod delinearize;
 mod footprint;
+mod hopeless;
 mod interval;
 mod polynomial;
 mod program;

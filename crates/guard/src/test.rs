@@ -8,7 +8,7 @@ use crate::interval::Bounder;
 use crate::program::{FAR, Program, all, any, at_most, not, select};
 use crate::rows::{Rows, are_apart, are_tables_apart, doubtful_row};
 use crate::sites::{Reader, Site, Use};
-use crate::{Guard, Overlap, Promises, Untestable};
+use crate::{Guard, Overlap, Promises, Untestable, hopeless};
 
 pub(crate) enum Fault {
     /// The dimensions that were recovered for this array cannot be confirmed.
@@ -51,7 +51,7 @@ pub(crate) fn write(
         function.params.iter().filter_map(|param| Some((param.var, param.shape.as_ref()?)))
     {
         let mut footprint = Footprint::of(array, &sites, &mut writer.bounder);
-        writer.within_extents(&mut footprint, shape, (promises.first_extent_binds)(array));
+        writer.within_extents(&mut footprint, shape, (promises.first_extent_binds)(array))?;
         let memory = writer.memory(&footprint, shape, recovered.contains(&array))?;
         arguments.push(Argument { array, is_written: footprint.is_written, memory });
     }
@@ -118,18 +118,33 @@ impl Writer<'_> {
         footprint: &mut Footprint,
         shape: &Shape,
         first_extent_binds: bool,
-    ) {
-        for (position, (dim, ends)) in shape.dims.iter().zip(&mut footprint.dims).enumerate() {
+    ) -> Result<(), Fault> {
+        for (position, dim) in shape.dims.iter().enumerate() {
             let Some(range) = dim.range() else { continue };
             let (start, last) = (range.start.clone(), range.past_end() - 1);
-            match ends.clone() {
-                Ok([least, most]) => {
+            let binds = position > 0 || first_extent_binds;
+            match (
+                hopeless::leaves_extent(footprint, position, range, &mut self.bounder),
+                footprint.dims[position].clone(),
+            ) {
+                (Some(span), _) if binds => {
+                    return Err(untestable(
+                        span,
+                        format!(
+                            "a subscript leaves its dimension of '{}'",
+                            self.name(footprint.array)
+                        ),
+                        false,
+                    ));
+                }
+                (None, Ok([least, most])) => {
                     self.tests.extend([at_most(start, least), at_most(most, last)])
                 }
-                Err(_) if position > 0 || first_extent_binds => *ends = Ok([start, last]),
-                Err(_) => self.unbounded.push(footprint.array),
+                (None, Err(_)) if binds => footprint.dims[position] = Ok([start, last]),
+                _ => self.unbounded.push(footprint.array),
             }
         }
+        Ok(())
     }
 
     fn memory(
@@ -154,6 +169,15 @@ impl Writer<'_> {
             }
             Err(span) => return Ok(Memory::Unknown(span)),
         };
+        if let (Layout::Strided(strides), true) = (&shape.layout, is_recovered)
+            && let Some(span) = hopeless::other_shape(footprint, strides, &mut self.bounder)
+        {
+            return Err(untestable(
+                span,
+                format!("'{name}' is used in more than one shape"),
+                false,
+            ));
+        }
         let program = &mut self.bounder.program;
         for end in ends.iter_mut().flatten().filter(|_| shape.layout != Layout::Rows) {
             *end = select(footprint.is_used.clone(), end.clone(), 0.into());

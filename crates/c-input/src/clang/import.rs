@@ -6,7 +6,7 @@ use clang_sys::*;
 use indexmap::IndexMap;
 use lxopt_ir::Span;
 
-use super::api::Cursor;
+use super::api::{Constant, Cursor};
 use super::types;
 use crate::ast::{CVar, Claim, Fact, Function, LARGEST_CALLEE, Storage, Type, Unit, Variable};
 use crate::text::Text;
@@ -139,6 +139,12 @@ impl<'a> Importer<'a> {
             }
             ty => (ty, None),
         };
+        let is_integer = ty.scalar().is_some_and(lxopt_ir::Scalar::is_integer);
+        let first_value =
+            match declaration.initializer().filter(|_| is_integer).and_then(Cursor::evaluate) {
+                Some(Constant::Int(value)) => Some(value),
+                _ => None,
+            };
         let var = self.unit.variables.push(Variable {
             name: declaration.spelling(),
             ty,
@@ -149,6 +155,7 @@ impl<'a> Importer<'a> {
             is_const: declaration.ty().canonical().is_const(),
             is_register: declaration.is_register(),
             is_initialized: declaration.initializer().is_some(),
+            first_value,
             has_attributes: false,
             sizes: Vec::new(),
         });

@@ -1,6 +1,6 @@
 //! Turns a C loop with a counter into a `for`.
 //!
-//! Other integers and pointers that each turn advances by an invariant amount get a closed form too.
+//! Other integers and pointers that each turn advances by a linear amount get a closed form too.
 //! The body is translated with a placeholder for each, and the amount is read off at its end.
 
 use indexmap::IndexSet;
@@ -13,7 +13,7 @@ use super::counter::{Counter, assignments};
 use super::finals::{UNTIL, has_turn, turn_count};
 use super::header::{Header, counting};
 use super::hoist::Control;
-use super::number::wraps;
+use super::number::{Need, wraps};
 use super::{Lowered, Lowering, Value};
 use crate::ast::{self, CVar, Jump};
 use crate::pragma::Pragma;
@@ -24,7 +24,7 @@ enum Retry {
     NotLinear(CVar),
 }
 
-/// A variable that may advance by a fixed amount.
+/// A variable that may advance evenly.
 struct Induction {
     var: CVar,
     first: Value,
@@ -171,14 +171,15 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// At the end of the body, each induction variable's first position and how far a turn moves it.
+    /// At the end of the body, each induction variable's first position, how far a turn moves it,
+    /// and by how much that grows with the iterator.
     fn amounts(
         &mut self,
         inductions: &[Induction],
         iterator: VarId,
-    ) -> Result<Vec<[Expr; 2]>, Retry> {
-        let varying: Vec<_> =
-            inductions.iter().map(|induction| induction.placeholder).chain([iterator]).collect();
+    ) -> Result<Vec<[Expr; 3]>, Retry> {
+        let placeholders: Vec<_> =
+            inductions.iter().map(|induction| induction.placeholder).collect();
         let amount = |Induction { var, first, placeholder }: &Induction| {
             let last = self.known.get(var).cloned();
             let mut position = |value: Option<&Value>| match value?.clone() {
@@ -196,12 +197,30 @@ impl<'a> Lowering<'a> {
             };
             let ends = position(Some(first)).zip(position(last.as_ref()));
             let (first, last) = ends.ok_or(Retry::NotLinear(*var))?;
-            let amount = simplified(&(last - Expr::Var(*placeholder)));
-            let is_fixed =
-                self.is_pure(&amount) && !varying.iter().any(|&other| amount.mentions(other));
-            if is_fixed { Ok([first, amount]) } else { Err(Retry::NotLinear(*var)) }
+            let amount =
+                self.without_clamps(simplified(&(last - Expr::Var(*placeholder))), iterator);
+            let growth =
+                simplified(&(at(&amount, iterator, Expr::Var(iterator) + 1) - amount.clone()));
+            let is_linear = self.is_pure(&amount)
+                && growth.as_int().is_some()
+                && !placeholders.iter().any(|&other| amount.mentions(other));
+            if is_linear { Ok([first, amount, growth]) } else { Err(Retry::NotLinear(*var)) }
         };
         inductions.iter().map(amount).collect()
+    }
+
+    /// Drops the clamp from each count `max(n, 0)` of an inner loop that varies, and has the guard confirm that.
+    fn without_clamps(&mut self, mut amount: Expr, iterator: VarId) -> Expr {
+        amount.rewrite(&mut |node| {
+            if let Expr::Binary(BinaryOp::Max, count, zero) = node
+                && zero.as_int() == Some(0)
+                && count.mentions(iterator)
+            {
+                self.commit(vec![Need::at_least((**count).clone(), 0)]);
+                *node = (**count).clone();
+            }
+        });
+        amount
     }
 
     /// Replaces the placeholders, and notes where the induction variables end.
@@ -209,7 +228,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         counted: &mut Loop,
         inductions: Vec<Induction>,
-        amounts: Vec<[Expr; 2]>,
+        amounts: Vec<[Expr; 3]>,
     ) {
         let count = turn_count(counted);
         if !inductions.is_empty() && !self.is_pure(&counted.range.start) {
@@ -220,9 +239,11 @@ impl<'a> Lowering<'a> {
             Some(step @ (1 | -1)) => Expr::index(step) * gone,
             _ => Expr::binary(BinaryOp::FloorDiv, gone, counted.step.clone()),
         };
-        for (induction, [first, amount]) in inductions.into_iter().zip(amounts) {
+        for (induction, [first, amount, growth]) in inductions.into_iter().zip(amounts) {
+            let amount = at(&amount, counted.var, counted.range.start.clone());
+            let growth = simplified(&(growth * counted.step.clone()));
             let after =
-                |turns: &Expr| simplified(&(first.clone() + amount.clone() * turns.clone()));
+                |turns: &Expr| simplified(&(first.clone() + series(&amount, &growth, turns)));
             let position = after(&turn);
             for stmt in &mut counted.body {
                 stmt.substitute(&|var| (var == induction.placeholder).then(|| position.clone()));
@@ -263,6 +284,21 @@ impl<'a> Lowering<'a> {
             .push(Diagnostic::warning(self.here, format!("'independent' is ignored: {reason}")));
         false
     }
+}
+
+fn at(expr: &Expr, iterator: VarId, value: Expr) -> Expr {
+    let mut expr = expr.clone();
+    expr.substitute(&|var| (var == iterator).then(|| value.clone()));
+    expr
+}
+
+/// The sum of `count` terms that start at `first` and grow by `growth`.
+fn series(first: &Expr, growth: &Expr, count: &Expr) -> Expr {
+    if growth.as_int() == Some(0) {
+        return first.clone() * count.clone();
+    }
+    let ends = simplified(&(Expr::index(2) * first.clone() + growth.clone() * (count.clone() - 1)));
+    Expr::binary(BinaryOp::FloorDiv, simplified(count) * ends, 2.into())
 }
 
 fn control(counted: &Loop, breaks: bool) -> Control {

@@ -1,7 +1,8 @@
 //! The start and the end of a region: the values that flow in and out, the guard, and the arguments.
 
 use indexmap::{IndexMap, IndexSet};
-use lxopt_guard::{Promises, protect, remove_unread_locals, simplified};
+use itertools::Itertools;
+use lxopt_guard::{Overlap, Promises, protect, remove_unread_locals, simplified};
 use lxopt_ir::{Access, Expr, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use super::address::{Address, Step, name_for};
@@ -176,11 +177,14 @@ impl<'a> Lowering<'a> {
     fn package(mut self, run: &[&ast::Stmt]) -> Lowered<Region> {
         let places = self.places_of_arguments();
         let mut function = std::mem::take(&mut self.function);
-        let overlap = |a, b| {
-            places
-                .get(&a)
-                .zip(places.get(&b))
-                .map_or(lxopt_guard::Overlap::Never, |(a, b)| self.overlap(a, b))
+        let is_promised = stores_once_in_parallel(&function);
+        let overlap = |a, b| match places
+            .get(&a)
+            .zip(places.get(&b))
+            .map_or(Overlap::Never, |(a, b)| self.overlap(a, b))
+        {
+            Overlap::Possible if is_promised => Overlap::Forbidden,
+            overlap => overlap,
         };
         let first_extent_binds = |array| {
             places.get(&array).is_some_and(|place| {
@@ -235,6 +239,21 @@ impl<'a> Lowering<'a> {
             warnings: self.warnings,
         })
     }
+}
+
+/// Whether the only store ends an iteration of an `independent` loop, which is all the function has.
+/// No overlap can matter then: not between iterations by that promise, and not within one by its order.
+fn stores_once_in_parallel(function: &lxopt_ir::Function) -> bool {
+    let touches_memory = |stmt: &&Stmt| {
+        function.vars.indices().any(|var| function.is_array(var) && stmt.mentions(var))
+    };
+    let stores = |stmt: &Stmt| stmt.target().is_some_and(|target| function.is_array(target.var));
+    let Ok(nest) = function.body.iter().filter(touches_memory).exactly_one() else { return false };
+    let body = nest
+        .as_loop()
+        .filter(|_| nest.attrs.has(lxopt_ir::attr::PARALLEL))
+        .and_then(|counted| counted.body.split_last());
+    body.is_some_and(|(last, before)| stores(last) && !before.iter().any(|stmt| stmt.any(&stores)))
 }
 
 /// Gathers the like terms that substitution has left in subscripts and bounds.

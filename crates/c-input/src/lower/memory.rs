@@ -69,7 +69,10 @@ impl Lowering<'_> {
                     && !self.border.written.contains(&name)
                     && !self.resident.contains(&name) =>
             {
-                Ok(Value::Number(self.argument(&place.root.text, &name, ty)))
+                let constant = var.and_then(|var| self.constant(var, ty));
+                Ok(Value::Number(
+                    constant.unwrap_or_else(|| self.argument(&place.root.text, &name, ty)),
+                ))
             }
             (&Type::Number(ty), _) => {
                 let is_worth_hoisting = !ty.is_float()
@@ -84,6 +87,16 @@ impl Lowering<'_> {
         }
     }
 
+    /// The value of a local of the host that keeps its constant initializer. Other macros may give it another.
+    fn constant(&mut self, var: CVar, ty: Scalar) -> Option<Number> {
+        let variable = self.variable(var);
+        let value = variable.first_value.filter(|value| {
+            value.unsigned_abs() < 1 << 31 && !self.host.function.flow.is_modified(var)
+        })?;
+        self.border.preconditions.insert(format!("{} == {value}", variable.name));
+        Some(Number::int(value, ty))
+    }
+
     pub(super) fn value_of(&self, local: VarId, ty: Scalar) -> Number {
         match self.function.vars[local].ty.scalar {
             Scalar::Index => Number::from_index(local.into(), ty, true),
@@ -93,8 +106,7 @@ impl Lowering<'_> {
 
     fn load_pointer(&mut self, mut place: Address) -> Lowered<Value> {
         let is_table = matches!(place.steps.last(), Some(Step::Index { .. }));
-        let points_to_numbers =
-            matches!(place.ty.target(), Some(Type::Number(_) | Type::Pointer(_)));
+        let points_to_numbers = matches!(place.ty.target(), Some(Type::Number(_)));
         if is_table && points_to_numbers {
             place.steps.push(Step::Row);
             return Ok(place.first_element().map_or(Value::Nothing, Value::Pointer));
