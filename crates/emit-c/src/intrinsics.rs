@@ -120,6 +120,65 @@ impl Unit<'_> {
         })
     }
 
+    /// Changes the width of integer lanes. Left to itself, gcc converts them one by one.
+    pub fn resize(&self, from: Type, to: Type) -> String {
+        self.vector_macro(format!("{from}_to_{to}"), || {
+            let result = self.value_type(to);
+            let way = if to.scalar.bytes() < from.scalar.bytes() {
+                let ratio = from.scalar.bytes() / to.scalar.bytes();
+                let parts = self.value_type(to.scalar.times(to.lanes * ratio));
+                let picks = (0..to.lanes).map(|lane| lane * ratio).join(", ");
+                (bits(from) == 256).then(|| {
+                    Way::new(
+                        &["__AVX2__"],
+                        "__builtin_shufflevector".into(),
+                        &format!("#(({parts})$a, ({parts})$a, {picks})"),
+                    )
+                })
+            } else {
+                self.x86_widening(from, to).map(|(feature, builtin, call)| {
+                    Way::new(&[feature], builtin, &format!("({result}){call}"))
+                })
+            };
+            (
+                vec![self.value_type(from)],
+                way.into_iter().collect(),
+                format!("__builtin_convertvector($a, {result})"),
+            )
+        })
+    }
+
+    fn x86_widening(&self, from: Type, to: Type) -> Option<(&'static str, String, String)> {
+        let register =
+            self.x86_integers(from.scalar.times(bits(from).max(128) / 8 / from.scalar.bytes()));
+        let operand = match bits(from) {
+            32 => format!("({register})({}){{(int)$a}}", self.x86_integers(Scalar::I32.times(4))),
+            64 => format!(
+                "({register})({}){{(long long)$a}}",
+                self.x86_integers(Scalar::I64.times(2))
+            ),
+            128 | 256 => format!("({register})$a"),
+            _ => return None,
+        };
+        let sign = if from.scalar.is_unsigned() { 'z' } else { 's' };
+        let builtin = format!(
+            "__builtin_ia32_pmov{sign}x{}{}{}",
+            x86_lanes(from.scalar),
+            x86_lanes(to.scalar),
+            bits(to)
+        );
+        match bits(to) {
+            128 => Some(("__SSE4_1__", builtin, format!("#({operand})"))),
+            256 => Some(("__AVX2__", builtin, format!("#({operand})"))),
+            512 => Some((
+                "__AVX512BW__",
+                builtin + "_mask",
+                format!("#({operand}, ({}){{0}}, -1)", self.x86_integers(to)),
+            )),
+            _ => None,
+        }
+    }
+
     pub fn splat(&self, ty: Type) -> String {
         self.vector_macro(format!("splat_{ty}"), || {
             (vec![self.scalar_type(ty.scalar)], Vec::new(), self.listed(ty, |_| "$a".into()))
@@ -171,6 +230,15 @@ impl Unit<'_> {
                 MathFn::Fma => ways.extend(x86_float("vfmadd", ty, ["__FMA__"; 2], &operands)),
                 MathFn::Sqrt => {
                     ways.extend(x86_float("sqrt", ty, ["__SSE2__", "__AVX__"], &operands))
+                }
+                MathFn::Abs
+                    if bits(ty) == 256 && matches!(ty.scalar, Scalar::I16 | Scalar::I32) =>
+                {
+                    ways.push(Way::new(
+                        &["__AVX2__"],
+                        format!("__builtin_ia32_pabs{}256", x86_lanes(ty.scalar)),
+                        "#($a)",
+                    ));
                 }
                 _ => {}
             }

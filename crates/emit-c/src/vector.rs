@@ -182,6 +182,9 @@ impl Writer<'_> {
         {
             return self.reinterpret(text, from, to);
         }
+        if from.scalar.is_integer() && to.scalar.is_integer() {
+            return Text::call(self.unit.resize(from, to), [text]);
+        }
         Text::call("__builtin_convertvector", [text.to_string(), self.unit.value_type(to)])
     }
 

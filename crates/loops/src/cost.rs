@@ -95,6 +95,7 @@ impl Site<'_> {
             return Ok(found);
         }
         let nest = Nest {
+            layout: None,
             function: self.function,
             scope: &outer.scope,
             model: &model,

@@ -80,6 +80,7 @@ impl Site<'_> {
     /// A studied loop as the planners see it.
     pub fn nest<'a>(&'a self, study: &'a Study) -> Nest<'a> {
         Nest {
+            layout: None,
             function: self.function,
             scope: self.scope,
             model: &study.model,

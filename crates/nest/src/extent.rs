@@ -6,8 +6,8 @@ use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
 
 use crate::Nest;
 
-/// What is assumed of a size that is known only at run time.
-const USUAL_EXTENT: i64 = 1024;
+/// What is assumed of a size that is known only at run time, in arrays of up to two, of three, and of more dimensions.
+const USUAL_EXTENTS: [i64; 3] = [1024, 192, 64];
 /// What is assumed of a window that slides over an array, such as the taps of a filter.
 const USUAL_WINDOW: i64 = 8;
 
@@ -34,11 +34,20 @@ pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveU
         let Distance { least: Some(least), most: Some(most) } =
             Distance::of(row, &piece.intersect(&within_arrays), nest.solver)?
         else {
-            return Ok(if is_window(nest, id, row) { USUAL_WINDOW } else { USUAL_EXTENT });
+            return Ok(if is_window(nest, id, row) {
+                USUAL_WINDOW
+            } else {
+                usual_extent(nest, id)
+            });
         };
         extent = extent.max(most.saturating_sub(least).saturating_add(1));
     }
     Ok(extent)
+}
+
+fn usual_extent(nest: &Nest, id: StmtId) -> i64 {
+    let written = nest.model.statements[id].references.iter().filter(|own| own.writes);
+    USUAL_EXTENTS[written.map(|own| own.subscripts.len()).max().unwrap_or(0).clamp(2, 4) - 2]
 }
 
 /// Whether `row` is an iterator that no write has, and that some subscript adds to one that the write has.

@@ -14,6 +14,7 @@ pub use work::Work;
 
 use lxopt_ir::Function;
 use lxopt_pass::{Context, Outcome, PassResult};
+use lxopt_placement::{Layout, Placement};
 use lxopt_poly::{Dependence, Model, Plan, Region, Scope, rewrite_regions};
 use lxopt_sets::{GaveUp, Solver};
 
@@ -34,6 +35,8 @@ pub struct Nest<'a> {
     pub plan: &'a Plan,
     /// Whether it carries a plan.
     pub is_planned: bool,
+    /// Where its statements run, if the planner is to heed that.
+    pub layout: Option<&'a Layout>,
     /// The solver, with this region's budget.
     pub solver: &'a Solver,
     /// The settings, and the way to the user.
@@ -49,6 +52,23 @@ impl Nest<'_> {
     /// A row of a statement, as the user would write it.
     pub fn show(&self, id: lxopt_poly::StmtId, row: &lxopt_sets::Aff) -> String {
         self.function.show(&self.model.expr(id, row))
+    }
+
+    /// If `row`, or the row that it cuts into tiles, runs along a distributed dimension: its format, and the tile's size.
+    pub fn distribution_along(
+        &self,
+        id: lxopt_poly::StmtId,
+        row: &lxopt_sets::Aff,
+    ) -> Option<(lxopt_ir::Format, i64)> {
+        let (row, size) = match row.terms() {
+            [(lxopt_sets::Atom::Floor(floor), 1)] => (&floor.numerator, floor.denominator),
+            _ => (row, 1),
+        };
+        let depth = self.model.statements[id].depth();
+        let is_along = |space: &lxopt_sets::Aff| {
+            !row.terms().is_empty() && linear_part(space, depth) == linear_part(row, depth)
+        };
+        self.layout?.space(id).into_iter().find(|own| is_along(&own.1)).map(|own| (own.0, size))
     }
 
     /// Gives a remark at the outermost loop that `row` scans, or else at the statement.
@@ -91,6 +111,7 @@ pub fn replan(
             );
             return Ok(());
         };
+        let layout = Layout::new(&Placement::of(region)?, &mut model, region);
         let solver = Solver::new(BUDGET);
         let planned = model.dependences(&solver).and_then(|dependences| {
             let (function, scope, is_planned) =
@@ -106,6 +127,7 @@ pub fn replan(
                 dependences: &dependences,
                 plan: &plan,
                 is_planned,
+                layout: Some(&layout),
                 solver: &solver,
                 context,
             })
@@ -118,6 +140,17 @@ pub fn replan(
                 if !region.is_planned() && values(&new) == values(&plan) {
                     mark_loops(&new, &model, region);
                 } else {
+                    // The first rows of the new tuples need not be the space rows.
+                    model.annotate(region, &mut |id, stmt| {
+                        let rows: Vec<_> = layout
+                            .space(id)
+                            .iter()
+                            .map(|own| model.expr(id, &own.1).into())
+                            .collect();
+                        if !rows.is_empty() {
+                            stmt.attrs.set(lxopt_ir::attr::ON, lxopt_ir::AttrValue::Tuple(rows));
+                        }
+                    });
                     new.write(&model, region);
                 }
                 changed = true;

@@ -8,9 +8,9 @@ mod buffer;
 mod operand;
 mod panel;
 
-use lxopt_ir::{Block, Function, Stmt, StmtKind, attr};
+use lxopt_ir::{Block, Expr, Function, Stmt, UnaryOp, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Kind, Model, Region, Scope, rewrite_loops, vars};
+use lxopt_poly::{Kind, Model, Region, Scope, StmtId, rewrite_loops, vars};
 use lxopt_sets::{GaveUp, Set, Solver};
 
 use buffer::Buffer;
@@ -69,63 +69,118 @@ fn pack_before(
     }
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
     let model = Model::of(&region);
-    let (mut copies, mut hazard, mut reads) = (Vec::new(), Set::empty(), Vec::new());
-    for operand in model
-        .statements
-        .indices()
-        .flat_map(|id| Operand::all(&model, id, sharing, region.function, scope))
-        .collect::<Vec<_>>()
-    {
-        let Some(buffer) =
-            Buffer::plan(&operand, &model, region.function, &context.settings.target, solver)?
-        else {
-            continue;
-        };
-        let overwritten = overwritten_when(&operand, &model, solver)?;
-        if solver.is_subset(&model.context.clone().into(), &overwritten)? {
-            continue;
-        }
-        context.remark(
-            model.statements[operand.id].stmt.span,
-            format!("packed '{}' for the tiles that share it", region.function.show(&operand.expr)),
-        );
-        hazard = hazard.union(&overwritten);
-        let (copy, element) = buffer.fill(&operand, &model, &mut region, solver)?;
-        copies.extend(copy);
-        reads.push((operand, element));
-    }
-    if reads.is_empty() {
-        return Ok(None);
-    }
-    let mut tests = Vec::new();
-    for piece in solver.coalesce(&hazard)?.pieces() {
-        tests.push(solver.gist(piece, &model.context)?);
-    }
-    model.annotate(&mut region, &mut |id, stmt| {
-        let StmtKind::Assign(assign) = &mut stmt.kind else { return };
-        *assign = match &model.statements[id].stmt.kind {
-            StmtKind::Assign(resolved) if reads.iter().any(|read| read.0.id == id) => {
-                resolved.clone()
+    let (mut copies, mut packed) = (Vec::new(), stmt.clone());
+    for id in model.statements.indices() {
+        let statement = &model.statements[id];
+        let (mut hazard, mut reads, mut fills) = (Set::empty(), Vec::new(), Vec::new());
+        for operand in Operand::all(&model, id, sharing, region.function, scope) {
+            let Some(buffer) =
+                Buffer::plan(&operand, &model, region.function, &context.settings.target, solver)?
+            else {
+                continue;
+            };
+            let overwritten = overwritten_when(&operand, &model, solver)?;
+            if !solver.is_subset(&model.context.clone().into(), &overwritten)? {
+                context.remark(
+                    statement.stmt.span,
+                    format!(
+                        "packed '{}' for the tiles that share it",
+                        region.function.show(&operand.expr)
+                    ),
+                );
+                let (mut fill, element) = buffer.fill(&operand, &model, &mut region, solver)?;
+                copies.push(fill.remove(0));
+                fills.append(&mut fill);
+                reads.push((operand.expr, element));
+                hazard = hazard.union(&overwritten);
             }
-            _ => return,
-        };
-        for (operand, element) in reads.iter().filter(|read| read.0.id == id) {
-            assign.value.rewrite(&mut |expr| {
-                if *expr == operand.expr {
-                    *expr = element.clone();
+        }
+        if !reads.is_empty() {
+            let tests = solver
+                .coalesce(&hazard)?
+                .pieces()
+                .iter()
+                .map(|piece| solver.gist(piece, &model.context))
+                .collect::<Result<Set, _>>()?;
+            let hazard = (!tests.pieces().is_empty()).then(|| {
+                model.symbols.union_test(&tests, &|_| unreachable!("only parameters are left"))
+            });
+            copies.extend(hazard.iter().fold(fills, |fills, hazard| {
+                vec![Stmt::branch(
+                    Expr::unary(UnaryOp::Not, hazard.clone()),
+                    fills,
+                    Vec::new(),
+                    stmt.span,
+                )]
+            }));
+            read_buffers(&mut packed, &model, id, &reads, hazard);
+        }
+    }
+    Ok((!copies.is_empty()).then(|| [copies, vec![packed]].concat()))
+}
+
+/// Makes a statement inside `nest` read the buffers, in a copy of its reduction loops if there is a `hazard`.
+fn read_buffers(
+    nest: &mut Stmt,
+    model: &Model,
+    id: StmtId,
+    reads: &[(Expr, Expr)],
+    hazard: Option<Expr>,
+) {
+    let (statement, iterators) = (&model.statements[id], model.iterator_vars(id));
+    let mut new = statement.stmt.clone();
+    new.rewrite_exprs(&mut |expr| {
+        reads
+            .iter()
+            .find(|read| read.0 == *expr)
+            .into_iter()
+            .for_each(|read| *expr = read.1.clone())
+    });
+    let is_alone_in = |depth: usize| {
+        model
+            .statements
+            .iter()
+            .filter(|other| other.loops.get(depth) == Some(&statement.loops[depth]))
+            .count()
+            == 1
+    };
+    let reduces = |depth: usize| {
+        statement.stmt.target().is_some_and(|target| {
+            !target.subscripts.iter().any(|own| own.mentions(iterators[depth]))
+        })
+    };
+    let depends_on = |depth: usize| {
+        statement.domain.pieces()[0].constraints().iter().any(|own| {
+            own.involves(vars::iterator(depth))
+                && (statement.depth() - 2..statement.depth())
+                    .any(|point| own.involves(vars::iterator(point)))
+        })
+    };
+    let outermost = (1..statement.depth() - 2)
+        .rev()
+        .take_while(|&depth| is_alone_in(depth) && reduces(depth) && !depends_on(depth))
+        .last()
+        .unwrap_or(statement.depth() - 3);
+    let mut is_done = false;
+    nest.walk_mut(&mut |outer| {
+        if !is_done && outer.as_loop().is_some_and(|own| own.var == iterators[outermost]) {
+            let unpacked = outer.clone();
+            outer.walk_mut(&mut |inner| {
+                if inner.target().is_some() {
+                    *inner = new.clone();
                 }
             });
+            hazard.iter().for_each(|hazard| {
+                *outer = Stmt::branch(
+                    hazard.clone(),
+                    vec![unpacked.clone()],
+                    vec![outer.clone()],
+                    outer.span,
+                )
+            });
+            is_done = true;
         }
     });
-    copies.append(&mut region.body);
-    Ok(Some(if tests.is_empty() {
-        copies
-    } else {
-        let test = model.symbols.union_test(&tests.into_iter().collect(), &|_| {
-            unreachable!("only parameters are left")
-        });
-        vec![Stmt::branch(test, vec![stmt.clone()], copies, stmt.span)]
-    }))
 }
 
 /// The values of the parameters for which the loop may write an element of the operand and then read it.

@@ -76,8 +76,15 @@ impl Operand {
             own.involves(vars::iterator(depth - 3))
                 && (depth - 2..depth).any(|point| own.involves(vars::iterator(point)))
         };
+        let is_alone = model
+            .statements
+            .iter()
+            .filter(|other| other.loops.get(depth - 3) == Some(&step))
+            .count()
+            == 1;
         if !is_tile
             || !reduces
+            || !is_alone
             || statement
                 .domain
                 .pieces()

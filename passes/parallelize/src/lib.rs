@@ -5,7 +5,7 @@ mod collapse;
 pub use collapse::COLLAPSE;
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, BinaryOp, Expr, Function, attr};
+use lxopt_ir::{Attrs, BinaryOp, Expr, Format, Function, attr};
 use lxopt_nest::{Group, estimated_extent, has_instances, replan};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
 use lxopt_poly::{Plan, Row, StmtId, vars};
@@ -167,6 +167,17 @@ impl Marker {
         let (nest, leader) = (group.nest, group.leader());
         let row = nest.plan.value(leader, level);
         let mut attrs = Attrs::flag(attr::PARALLEL);
+        if let Some((format, size)) = nest.distribution_along(leader, &row) {
+            nest.remark(
+                leader,
+                &row,
+                format!("threads take their iterations as the '{format}' distribution does"),
+            );
+            if let Format::Cyclic(piece) = format {
+                attrs.set_expr(attr::CHUNK, (piece / size).max(1));
+            }
+            return Ok(attrs);
+        }
         let couples = |own: &lxopt_sets::Constraint| {
             let iterators =
                 own.expr().vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
@@ -182,9 +193,10 @@ impl Marker {
                         && !matches!(inner.kind, lxopt_ir::StmtKind::If(_))
                 });
         // Blocks keep each thread on the same data when the loop comes round again.
-        if is_uneven || row.has_floor() && !is_repeated {
+        let is_coarse = row.has_floor() && !is_register_tile(group, level);
+        if is_uneven || is_coarse && !is_repeated {
             attrs.set_flag(attr::DYNAMIC);
-            if !row.has_floor() {
+            if !is_coarse {
                 attrs.set_expr(attr::CHUNK, DYNAMIC_CHUNK);
             }
         }

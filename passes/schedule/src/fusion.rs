@@ -73,12 +73,17 @@ impl Scheduler {
             {
                 return Ok(None);
             }
-            _ if nests == 1
-                && members
-                    .iter()
-                    .all(|&id| !has_reuse(&statements[id]) || whole.freedom() == 1) =>
+            _ if nests == 1 => (None, None),
+            _ if let Some(array) =
+                shared_sum(&first.group, &next.group).filter(|_| earlier.len() == 1) =>
             {
-                (None, None)
+                (
+                    Some(array),
+                    Some(format!(
+                        "they start or finish a sum in '{}'",
+                        whole.nest.function.name_of(array)
+                    )),
+                )
             }
             Some(array) if self.fuses_streams && first.group.freedom() == next.group.freedom() => (
                 Some(array),
@@ -91,8 +96,9 @@ impl Scheduler {
         let had_parallel_row = first.band.has_parallel_row || next.band.has_parallel_row;
         let can_pipeline =
             band.rows.len() > 1 && group.members.iter().any(|&id| accumulates(&statements[id]));
-        let is_worthwhile =
-            (band.has_parallel_row || !had_parallel_row || can_pipeline) && !band.rows.is_empty();
+        let is_stream = first.group.freedom() == next.group.freedom();
+        let is_worthwhile = !band.rows.is_empty()
+            && (band.has_parallel_row || is_stream && (!had_parallel_row || can_pipeline));
         Ok(is_worthwhile.then(|| Cluster { group, band, reason: reason.or(first.reason.clone()) }))
     }
 }
@@ -116,12 +122,17 @@ fn moving_subscripts(reference: &lxopt_poly::Reference) -> usize {
     reference.subscripts.iter().flatten().filter(moves).count()
 }
 
-/// Whether it has more instances than any of its arrays has elements.
-fn has_reuse(statement: &Statement) -> bool {
-    statement
+/// An array that the deeper group accumulates in, and whose cells the other visits once each in the same loops.
+fn shared_sum(a: &Group, b: &Group) -> Option<VarId> {
+    let (deep, flat) = if a.freedom() > b.freedom() { (a, b) } else { (b, a) };
+    let (model, sum, other) = (deep.nest.model, deep.leader(), flat.leader());
+    let is_beside = flat.freedom() < deep.freedom()
+        && model.common_depth(sum, other) > model.statements[sum].depth() - deep.freedom();
+    let cell = model.statements[sum]
         .references
         .iter()
-        .all(|own| moving_subscripts(own) + own.private_depth < statement.depth())
+        .find(|own| own.writes && is_beside && accumulates(&model.statements[sum]))?;
+    streamed(flat).into_iter().find(|&array| array == cell.place.var)
 }
 
 /// Whether many of its instances write one cell.

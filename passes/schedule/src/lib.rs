@@ -9,9 +9,9 @@ mod fusion;
 mod row_search;
 
 use itertools::Itertools;
-use lxopt_ir::Function;
+use lxopt_ir::{Directive, Function, Stmt, StmtKind, attr};
 use lxopt_nest::{Group, replan};
-use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
+use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Plan, StmtId};
 use lxopt_sets::{Aff, GaveUp};
 
@@ -24,7 +24,8 @@ pub const SCHEDULE: PassInfo = PassInfo {
     description: "Writes a plan whose outermost rows form the widest bands that can be tiled, by permuting, reversing, \
         shifting and skewing. A band is skewed only if it has no parallel row. Nests are fused where they share a \
         private variable, or where both stream through one array and threads can still share the work; nests with \
-        reuse of their own stay apart. A nest that already carries a plan keeps it.",
+        reuse of their own stay apart. Where arrays are distributed, the plan of `--align` is taken if its outer loop is parallel. \
+        A nest that already carries a plan keeps it.",
     options: &[OptionSpec {
         name: "fuse",
         kind: OptionKind::Choice(&["auto", "never"]),
@@ -43,15 +44,43 @@ struct Scheduler {
 }
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
-    replan(function, context, "scheduled", |nest| {
-        if nest.is_planned {
+    let has = |test: &dyn Fn(&Stmt) -> bool| function.body.iter().any(|stmt| stmt.any(&test));
+    let aligns = has(&|stmt| matches!(stmt.kind, StmtKind::Directive(Directive::Distribute(_))))
+        && !has(&|stmt| stmt.attrs.has(attr::SCHEDULE));
+    if aligns {
+        (lxopt_align::ALIGN.run)(function, &Options::default(), context)?;
+        context.changed(function);
+    }
+    let outcome = replan(function, context, "scheduled", |nest| {
+        if nest.is_planned && (!aligns || is_free_of_traffic(&Group::whole(nest), 0)?) {
             return Ok(None);
         }
         let plan = Plan::from_fn(nest.model, |_| Vec::<Aff>::new());
         let mut scheduler = Scheduler { fuses_streams: options.text("fuse") == Some("auto"), plan };
         scheduler.schedule(&Group::whole(nest))?;
         Ok(Some(scheduler.plan))
-    })
+    })?;
+    Ok(if aligns { Outcome::Changed } else { outcome })
+}
+
+/// Whether each outermost loop of the current plan runs along a distributed dimension and is parallel.
+fn is_free_of_traffic(group: &Group, level: usize) -> Result<bool, GaveUp> {
+    let (nest, leader) = (group.nest, group.leader());
+    let row = |id| nest.plan.value(id, level);
+    match group.branches(nest.plan, level) {
+        _ if level >= nest.plan.levels() => Ok(true),
+        Some(branches) => branches
+            .iter()
+            .try_fold(true, |all, branch| Ok(all && is_free_of_traffic(branch, level + 1)?)),
+        None => {
+            let is_free = nest.distribution_along(leader, &row(leader)).is_some()
+                && group.is_parallel(&row)?;
+            if is_free {
+                nest.remark(leader, &row(leader), "the aligned plan is kept: its outer loop follows the distribution, and is parallel");
+            }
+            Ok(is_free)
+        }
+    }
 }
 
 impl Scheduler {

@@ -17,14 +17,13 @@ use crate::edit::{self, Edits};
 
 /// Frees each loop whose only dependences are on storage that its iterations reuse. Returns whether it found one.
 pub(crate) fn privatize(function: &mut Function, context: &Context) -> bool {
-    let pinned = edit::pinned(&function.body);
     let mut tried = HashSet::new();
     edit::rewrite_blocks(function, &mut |function, scope, block, position| {
         let stmt = &block[position];
         if !stmt.as_loop().is_some_and(|counted| tried.insert(counted.var)) {
             return false;
         }
-        match free(function, scope, stmt, &pinned, context) {
+        match free(function, scope, stmt, context) {
             Ok(Some(replacement)) => {
                 block.splice(position..=position, replacement);
                 return true;
@@ -75,7 +74,6 @@ fn free(
     function: &mut Function,
     scope: &Scope,
     stmt: &Stmt,
-    pinned: &HashSet<VarId>,
     context: &Context,
 ) -> Result<Option<Block>, Refusal> {
     let is_open = !stmt.attrs.has(attr::PARALLEL) && !stmt.any(&edit::is_sealed);
@@ -83,33 +81,25 @@ fn free(
     let (body, solver) = (std::slice::from_ref(stmt), crate::solver());
     let mut accesses =
         Accesses::of(function, scope, body, Constants::Outer, &|var| written.contains(&var));
-    let mut works = Vec::new();
-    // A variable that is read first is the likeliest to end the search.
-    for (&var, sites) in
-        accesses.by_variable.iter().sorted_by_key(|own| own.1[0].action != Action::Read)
-    {
-        let own = sites.iter().filter(|site| site.is_access()).collect_vec();
-        if own.iter().any(|site| site.depth() == 0) {
-            return Ok(None);
-        }
-        if accesses.carries(&own, 0, &solver)? {
-            match Work::find(&accesses, var, &solver)?.filter(|_| !pinned.contains(&var)) {
-                Some(work) => works.push(work),
-                None => return Ok(None),
-            }
-        }
-    }
+    // The variable has its own storage again after the loop, so what happens elsewhere does not matter.
+    let pinned = &(&edit::pinned(body) | &edit::pinned(&scope.directives));
+    let works = match to_free(&accesses, pinned, &solver)? {
+        Some(works) => works,
+        None => work_rows(&accesses, pinned, &solver)?,
+    };
     let (mut edits, mut copies) = (Edits::default(), Vec::new());
     for work in &works {
         let shape = scope.shapes.get(&work.var).cloned().unwrap_or_default();
         let declared = cells::declared(function, &mut accesses, &shape);
         let builder =
             Builder { accesses: &accesses, scope, shape, declared, work, solver: &solver };
-        copies.push((work.var, builder.build(function, &mut edits)?));
+        copies.push((work, builder.build(function, &mut edits)?));
     }
     let mut replacement = body.to_vec();
-    rewrite_occurrences(&mut replacement, &mut |var, _, occurrence| {
-        if let Some(&(_, copy)) = copies.iter().find(|own| own.0 == var) {
+    rewrite_occurrences(&mut replacement, &mut |var, number, occurrence| {
+        if let Some(&(_, copy)) = copies.iter().find(|own| {
+            own.0.var == var && own.0.sites.iter().any(|site| site.occurrence == number)
+        }) {
             occurrence.redirect(|place| {
                 place.var = copy;
                 function.is_array(copy)
@@ -127,11 +117,82 @@ fn free(
     Ok((!works.is_empty()).then_some(replacement))
 }
 
+/// The variables whose copies would free the outermost loop, if any would.
+fn to_free(
+    accesses: &Accesses,
+    pinned: &HashSet<VarId>,
+    solver: &Solver,
+) -> Result<Option<Vec<Work>>, GaveUp> {
+    let mut works = Vec::new();
+    // A variable that is read first is the likeliest to end the search.
+    for (&var, sites) in
+        accesses.by_variable.iter().sorted_by_key(|own| own.1[0].action != Action::Read)
+    {
+        let own = sites.iter().filter(|site| site.is_access()).collect_vec();
+        if own.iter().any(|site| site.depth() == 0) {
+            return Ok(None);
+        }
+        if accesses.carries(&own, 0, solver)? {
+            match Work::find(accesses, var, solver)?.filter(|_| !pinned.contains(&var)) {
+                Some(work) => works.push(work),
+                None => return Ok(None),
+            }
+        }
+    }
+    Ok(Some(works))
+}
+
+/// The matrices that each turn of the outermost loop overwrites, and of which each iteration of the loops directly
+/// inside it reads only what it wrote. One row at a time is then enough, and stays in cache.
+fn work_rows(
+    accesses: &Accesses,
+    pinned: &HashSet<VarId>,
+    solver: &Solver,
+) -> Result<Vec<Work>, GaveUp> {
+    let mut works = Vec::new();
+    'variables: for (&var, sites) in
+        accesses.by_variable.iter().filter(|own| !pinned.contains(own.0))
+    {
+        let is_row = |site: &Site| {
+            let moves_with = |depth| {
+                site.subscripts.iter().flatten().any(|aff| aff.involves(vars::iterator(depth)))
+            };
+            site.is_access()
+                && site.is_exact()
+                && site.subscripts.len() > 1
+                && site.depth() > 1
+                && !moves_with(0)
+                && moves_with(1)
+        };
+        if !sites.iter().all(is_row)
+            || sites.iter().all(|site| site.action != Action::Read || site.depth() == 2)
+        {
+            continue;
+        }
+        let mut nests = Vec::new();
+        for nest in sites.chunk_by(|a, b| a.loops[1] == b.loops[1]) {
+            for read in nest.iter().filter(|site| site.action == Action::Read) {
+                let reaching = accesses.reaching(nest, read, solver)?;
+                if !reaching.from_entry.is_empty()
+                    || reaching.outermost_carrier().is_some_and(|carrier| carrier < 2)
+                {
+                    continue 'variables;
+                }
+            }
+            nests.push(Work { var, depth: 2, sites: nest.to_vec(), exposed: Vec::new() });
+        }
+        works.append(&mut nests);
+    }
+    Ok(works)
+}
+
 /// A variable that no iteration reads from another.
 struct Work {
     var: VarId,
     /// How many loops are around the copy.
     depth: usize,
+    /// The accesses that go to the copy.
+    sites: Vec<Site>,
     /// The reads that may see the values from before the loop, with just those instances.
     exposed: Vec<Site>,
 }
@@ -163,7 +224,7 @@ impl Work {
         {
             depth -= 1;
         }
-        Ok(Some(Self { var, depth, exposed }))
+        Ok(Some(Self { var, depth, sites: sites.to_vec(), exposed }))
     }
 }
 
@@ -188,8 +249,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// Adds the declaration of the copy and the transfers to and from it. Returns the copy.
     fn build(&self, function: &mut Function, edits: &mut Edits) -> Result<VarId, Refusal> {
-        let (Work { var, depth, exposed }, solver) = (self.work, self.solver);
-        let sites = self.accesses.sites(*var);
+        let (Work { var, depth, sites, exposed }, solver) = (self.work, self.solver);
         let written =
             written(sites, *depth, solver)?.ok_or(Refusal::Depends(*var, "its last value"))?;
         let mut incoming = cells::touched(exposed, *depth, solver)?;

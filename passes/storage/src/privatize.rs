@@ -13,7 +13,8 @@ pub const PRIVATIZE: PassInfo = PassInfo {
     description: "Splits each local into the webs that share no value, and declares each web inside every loop that \
         carries none of its values. A dimension whose subscript is then fixed goes, and so does a store that nothing \
         reads. An argument, or a local that is read after the loop, gets a private copy where that frees a loop from \
-        all its dependences: old values are copied in, and the last iteration that writes a cell stores it.",
+        all its dependences: old values are copied in, and the last iteration that writes a cell stores it. So does a work \
+        matrix of which a time loop needs only one row at a time.",
     options: &[],
     run: privatize,
 };

@@ -250,7 +250,19 @@ impl<'a> Tiler<'a> {
             return Ok(false);
         }
         let (is_inside_tile, is_shared) = (!place.tiles.is_empty(), body.members != group.members);
+        let leader = body.leader();
+        let distributed = band
+            .iter()
+            .copied()
+            .filter(|&axis| {
+                nest.distribution_along(leader, &self.old_row(traffic.axes[axis].level)(leader))
+                    .is_some()
+            })
+            .collect();
+        let is_repeated = nest.model.statements[leader].depth() > traffic.axes.len();
         let situation = Situation {
+            distributed,
+            is_repeated,
             traffic,
             kernel,
             target: &nest.context.settings.target,
@@ -264,7 +276,6 @@ impl<'a> Tiler<'a> {
         if tiles.iter().all(|own| own.1 == 1) {
             return Ok(false);
         }
-        let leader = body.leader();
         let rows = tiles
             .iter()
             .map(|&(axis, _)| self.old_row(traffic.axes[axis].level)(leader))
@@ -360,6 +371,7 @@ impl<'a> Tiler<'a> {
         let is_imperfect = place.group.leading_body().members != place.group.members;
         for &axis in side_by_side.iter().filter(|_| kernel.style != Style::Stream) {
             let walks_columns = kernel.style == Style::Accumulate
+                && traffic.axes[kernel.inner[0]].extent > ROWS_PER_VISIT
                 && !traffic.has_reuse()
                 && traffic.axes[axis].extent > kernel.width(axis);
             if let (true, &[reduction]) = (walks_columns, kernel.inner.as_slice())

@@ -212,6 +212,12 @@ impl Chooser<'_> {
                 held += copies;
                 entry += copies as f64 * each * LINE_PER_ELEMENT;
             } else {
+                if is_gathered
+                    && reuse < Some(REUSE_TO_PACK)
+                    && copies * lanes > MOST_ROWS.max(lanes)
+                {
+                    return None;
+                }
                 // A vector that every row uses stays in a register for the whole step.
                 held += if jam.is_some() && along(stream, jam).is_none() { copies } else { 0 };
                 loads += copies as f64

@@ -1,10 +1,11 @@
 //! Chooses the cache tiles of a band, from its leading statement's traffic and kernel.
 
 use itertools::Itertools;
+use lxopt_nest::Motion;
 use lxopt_pass::Target;
 
 use crate::kernel::{Kernel, Style};
-use crate::traffic::Traffic;
+use crate::traffic::{Stream, Traffic};
 
 /// What is known of the band to be tiled.
 pub(crate) struct Situation<'a> {
@@ -15,6 +16,10 @@ pub(crate) struct Situation<'a> {
     pub axes: Vec<usize>,
     /// Those of them that are parallel.
     pub parallel: Vec<usize>,
+    /// Those that run along a distributed dimension.
+    pub distributed: Vec<usize>,
+    /// Whether a loop around it repeats it.
+    pub is_repeated: bool,
     /// Whether loops around it already serve threads and fusion.
     pub is_inside_tile: bool,
     /// Whether other statements share the band with the leading body.
@@ -30,6 +35,9 @@ impl Situation<'_> {
     pub fn tiles(&self) -> Tiles {
         let has_reuse = self.traffic.has_reuse();
         let (mut sizes, reason) = match self.kernel.style {
+            Style::Accumulate if self.is_short_reduction() => {
+                (self.register_tiles(), "each cell is finished while it is in a register")
+            }
             Style::Accumulate if has_reuse && !self.is_pinned => {
                 (self.for_product(), "its operands stay in cache while they are reused")
             }
@@ -43,17 +51,27 @@ impl Situation<'_> {
             _ if self.axes.len() > 1 && self.parallel.is_empty() => {
                 (self.blocks(), "threads can work on it in a pipeline")
             }
+            Style::Stream if self.axes.len() > 1 && !self.parallel.contains(&self.axes[0]) => {
+                (self.blocks(), "its parallel loop can go outermost")
+            }
             Style::Stream if self.axes.len() > 1 && self.is_transposing() => {
                 (self.squares(), "each cache line is used whole")
             }
             _ => (self.strips(), "its statements run on the same part of the data in turn"),
         };
-        // Parallel loops go outside, the one with the most tiles first.
+        if self.kernel.style == Style::Accumulate && self.is_short_reduction() {
+            return (sizes, reason);
+        }
+        // Parallel loops go outside: a distributed one first, and else the one with the most tiles.
         let count = |&(axis, size): &(usize, i64)| {
             lxopt_sets::ceil_div(self.traffic.axes[axis].extent, size)
                 .min(8 * self.target.threads as i64)
         };
-        sizes.sort_by_key(|own| if self.parallel.contains(&own.0) { -count(own) } else { 0 });
+        sizes.sort_by_key(|own| match self.parallel.contains(&own.0) {
+            true if self.distributed.contains(&own.0) => i64::MIN,
+            true => -count(own),
+            false => 0,
+        });
         (sizes, reason)
     }
 
@@ -94,8 +112,7 @@ impl Situation<'_> {
             .streams
             .iter()
             .filter(|stream| {
-                !stream.writes
-                    && vector.is_some_and(|axis| stream.motions[axis] != lxopt_nest::Motion::Still)
+                !stream.writes && vector.is_some_and(|axis| stream.motions[axis] != Motion::Still)
             })
             .count()
             .max(1) as i64;
@@ -149,7 +166,9 @@ impl Situation<'_> {
             sizes
                 .iter()
                 .for_each(|&(axis, size)| extents[axis] = size.min(self.traffic.axes[axis].extent));
-            let least = |axis| if axis == contiguous { 256 / self.element_bytes() } else { 8 };
+            let least = |axis: usize| {
+                if axis == contiguous { 256 / self.element_bytes() } else { 8 }
+            };
             let shrinkable =
                 sizes.iter_mut().filter(|own| own.1 > least(own.0).max(self.kernel.width(own.0)));
             match shrinkable.max_by_key(|own| (own.0 != contiguous, own.1)) {
@@ -166,6 +185,36 @@ impl Situation<'_> {
             .collect()
     }
 
+    /// Whether a register tile's whole reduction is so short that its operands stay in cache by themselves.
+    fn is_short_reduction(&self) -> bool {
+        let steps = self
+            .kernel
+            .inner
+            .iter()
+            .map(|&axis| self.traffic.axes[axis].extent)
+            .fold(1, i64::saturating_mul);
+        let is_gathered = |axis: usize| {
+            self.traffic.streams.iter().any(|stream| stream.motions[axis] == Motion::Strided)
+        };
+        let cells_are_free = self
+            .axes
+            .iter()
+            .all(|axis| self.kernel.inner.contains(axis) || self.parallel.contains(axis));
+        steps <= self.rows()
+            && cells_are_free
+            && self.kernel.vector.is_some_and(|(axis, _)| !is_gathered(axis))
+    }
+
+    fn register_tiles(&self) -> Vec<(usize, i64)> {
+        let cells = self.axes.iter().filter(|axis| {
+            !self.kernel.inner.contains(axis) && self.is_shared && !self.is_inside_tile
+        });
+        cells
+            .map(|&axis| self.fitted(axis, 1))
+            .sorted_by_key(|own| self.kernel.vector.is_some_and(|vector| vector.0 == own.0))
+            .collect()
+    }
+
     fn blocks(&self) -> Vec<(usize, i64)> {
         let contiguous = self.traffic.contiguous_axis();
         let rows = if self.axes.len() > 2 { self.rows() / 4 } else { self.rows() / 2 };
@@ -177,19 +226,15 @@ impl Situation<'_> {
 
     fn is_transposing(&self) -> bool {
         let innermost = self.kernel.vector.map_or_else(|| self.kernel.inner[0], |own| own.0);
-        let is_cut_across = |stream: &crate::traffic::Stream| {
-            stream.motions[innermost] == lxopt_nest::Motion::Strided
-                && stream.motions.contains(&lxopt_nest::Motion::Unit)
+        let is_cut_across = |stream: &Stream| {
+            stream.motions[innermost] == Motion::Strided && stream.motions.contains(&Motion::Unit)
         };
         self.traffic.streams.iter().any(is_cut_across)
     }
 
     fn squares(&self) -> Vec<(usize, i64)> {
         let is_contiguous = |axis: usize| {
-            self.traffic
-                .streams
-                .iter()
-                .any(|stream| stream.motions[axis] == lxopt_nest::Motion::Unit)
+            self.traffic.streams.iter().any(|stream| stream.motions[axis] == Motion::Unit)
         };
         let sizes = self
             .axes
@@ -215,6 +260,28 @@ impl Situation<'_> {
         if !self.axes.contains(&axis) || !moves_inside || !is_needed {
             return Vec::new();
         }
+        // Data that comes round again is in cache, where short runs cost little and give more threads a share.
+        let run = if self.is_repeated { self.run() / 4 } else { self.run() };
+        // Each iteration of the strip brings its own copy of the private arrays.
+        let private = self
+            .traffic
+            .streams
+            .iter()
+            .filter(|stream| stream.reference.private_depth > 0)
+            .unique_by(|stream| stream.reference.place.var);
+        let length = |stream: &Stream| {
+            self.traffic
+                .axes
+                .iter()
+                .zip(&stream.motions)
+                .filter(|(own, motion)| {
+                    own.level != self.traffic.axes[axis].level && **motion != Motion::Still
+                })
+                .map(|own| own.0.extent)
+                .fold(stream.bytes, i64::saturating_mul)
+        };
+        let fitting = self.cache_budget() / private.map(length).fold(1, i64::saturating_add);
+        let run = run.min((fitting as u64).next_power_of_two() as i64).max(2 * self.kernel.lanes);
         let outer = self
             .axes
             .iter()
@@ -224,6 +291,6 @@ impl Situation<'_> {
                     && self.parallel.contains(&other)
             })
             .map(|&other| (other, 1));
-        outer.chain([self.fitted(axis, if is_contiguous { self.run() } else { 1 })]).collect()
+        outer.chain([self.fitted(axis, if is_contiguous { run } else { 1 })]).collect()
     }
 }

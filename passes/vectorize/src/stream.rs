@@ -26,6 +26,10 @@ pub(crate) enum Length {
     Unknown,
 }
 
+/// A body with at most this many accesses runs [`UNROLLED`] vectors in each iteration.
+const LIGHT_BODY: usize = 6;
+const UNROLLED: i64 = 4;
+
 impl Site<'_> {
     /// The loop in vectors, if that is legal and pays; otherwise a remark.
     pub(crate) fn checked_stream(&mut self, stmt: &Stmt) -> Result<Option<Block>, GaveUp> {
@@ -208,22 +212,8 @@ impl Site<'_> {
         end: Expr,
     ) -> Block {
         let (span, lanes) = (stmt.span, self.lanes(&counted.body));
-        let (mut block, mut late) = (Vec::new(), Vec::new());
-        for (name, first) in [("head", start.clone()), ("tail", end.clone() - lanes as i64)] {
-            let mut widener = self.widened(counted, first, lanes, None);
-            block.extend(widener.block(&counted.body[..counted.body.len() - stores.len()], None));
-            for store in stores {
-                let value = widener.vector(&store.value, None);
-                let held = widener.function.new_local(name, widener.function.type_of(&value), None);
-                block.push(Stmt::define(held, value, span));
-                late.extend(widener.store(
-                    &store.target,
-                    held.into(),
-                    None,
-                    &Stmt::assign(store.target.clone(), held.into(), span),
-                ));
-            }
-        }
+        let [mut block, mut late] =
+            self.side_by_side(counted, stores, [start.clone(), end.clone() - lanes as i64], span);
         let mut first_cell = Expr::Address(stores[0].target.clone());
         first_cell.substitute(&|var| (var == counted.var).then(|| start.clone()));
         let element = Expr::binary(
@@ -233,20 +223,63 @@ impl Site<'_> {
         );
         let boundary =
             start + lanes as i64 - Expr::binary(BinaryOp::Mod, element, (lanes as i64).into());
-        let body =
-            self.widened(counted, counted.var.into(), lanes, None).block(&counted.body, None);
-        block.push(Stmt {
-            label: stmt.label.clone(),
-            ..Stmt::for_loop(
-                counted.var,
-                Range::exclusive(boundary, end - lanes as i64),
-                lanes as i64,
-                body,
-                span,
-            )
-        });
+        let (mut first, past) =
+            (self.named("aligned", boundary, stmt, &mut block), end - lanes as i64);
+        // A load just after a store that is a multiple of 4096 bytes away is held up, so light bodies load ahead.
+        let counts =
+            if places(&counted.body).len() <= LIGHT_BODY { &[UNROLLED, 1][..] } else { &[1] };
+        for &count in counts {
+            let (step, last) = (count * lanes as i64, past.clone() - (count - 1) * lanes as i64);
+            let firsts = (0..count).map(|vector| Expr::from(counted.var) + vector * lanes as i64);
+            let body = self.side_by_side(counted, stores, firsts, span).concat();
+            block.push(Stmt {
+                label: stmt.label.clone(),
+                ..Stmt::for_loop(
+                    counted.var,
+                    Range::exclusive(first.clone(), last.clone()),
+                    step,
+                    body,
+                    span,
+                )
+            });
+            let turns = Expr::binary(
+                BinaryOp::CeilDiv,
+                Expr::binary(BinaryOp::Max, last - first.clone(), 0.into()),
+                step.into(),
+            );
+            first = first + Expr::index(step) * turns;
+        }
         block.append(&mut late);
         block
+    }
+
+    /// Statements that compute the vectors that start at `firsts`, and statements that store them.
+    fn side_by_side(
+        &mut self,
+        counted: &Loop,
+        stores: &[&Assign],
+        firsts: impl IntoIterator<Item = Expr>,
+        span: Span,
+    ) -> [Block; 2] {
+        let (mut computing, mut storing) = (Vec::new(), Vec::new());
+        for first in firsts {
+            let mut widener = self.widened(counted, first, self.lanes(&counted.body), None);
+            computing
+                .extend(widener.block(&counted.body[..counted.body.len() - stores.len()], None));
+            for store in stores {
+                let value = widener.vector(&store.value, None);
+                let held =
+                    widener.function.new_local("next", widener.function.type_of(&value), None);
+                computing.push(Stmt::define(held, value, span));
+                storing.extend(widener.store(
+                    &store.target,
+                    held.into(),
+                    None,
+                    &Stmt::assign(store.target.clone(), held.into(), span),
+                ));
+            }
+        }
+        [computing, storing]
     }
 
     pub(crate) fn widened(
