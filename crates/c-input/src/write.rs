@@ -101,6 +101,9 @@ impl File {
         ];
         block += &format!("#ifndef $HELPERS\n#define $HELPERS\n{}#endif\n", helpers.concat())
             .replace('$', &self.prefix);
+        if writer.functions.iter().any(Function::is_spmd) {
+            block += &RANK_HELPERS.replace('$', &self.prefix);
+        }
         let contraction =
             if writer.options.is_strict { Contraction::Off } else { Contraction::Allowed };
         block += &lxopt_emit_c::embedded(
@@ -133,6 +136,12 @@ impl File {
 const HELPERS: &str = "\
 #define $POINTER(p) ((void *)(__UINTPTR_TYPE__)(p))
 #define $BARRIER __asm__ __volatile__(\"\" : : : \"memory\")
+";
+
+const RANK_HELPERS: &str = "\
+#define $IS_ROOT __extension__({ int $rank; MPI_Comm_rank(MPI_COMM_WORLD, &$rank); $rank == 0; })
+#define $FROM_ROOT(type, x) \\
+  do { type $copy = x; MPI_Bcast(&$copy, sizeof $copy, MPI_BYTE, 0, MPI_COMM_WORLD); x = $copy; } while (0)
 ";
 
 /// The original text, which runs if the guard fails, must round as the kernel does. gcc can be told so
@@ -168,7 +177,12 @@ impl Writer<'_> {
     /// The text before a region's own, and the text after it.
     fn around(&mut self, site: &Site, kernel: &Function) -> [String; 2] {
         let (prefix, region, name) = (self.prefix, &site.region, &kernel.name);
-        let tests = std::iter::once(as_read::name(region, prefix))
+        // Over MPI only rank 0 has the arrays, so it decides for all, and runs the original if it must.
+        let on_root = kernel.is_spmd().then(|| format!("{prefix}IS_ROOT"));
+        let tests = on_root
+            .iter()
+            .cloned()
+            .chain([as_read::name(region, prefix)])
             .chain(region.preconditions.iter().cloned())
             .join(" && ");
         let mut before = if region.guard.always_holds() {
@@ -193,21 +207,33 @@ impl Writer<'_> {
         let cells = results.iter().map(|Cell { name, ty, first, .. }| {
             format!("{} {prefix}_{name} = {first};\n", c_type(*ty))
         });
-        if let Some([ahead, behind]) =
-            self.options.checks_itself.then(|| self.checked(region, site.lines[0], &call)).flatten()
+        if let Some([ahead, behind]) = (self.options.checks_itself && on_root.is_none())
+            .then(|| self.checked(region, site.lines[0], &call))
+            .flatten()
         {
             return [
                 format!("{before}  {{ {}{ahead}\n  {{{strictness}", cells.format("    ")),
                 format!("  }}\n{behind}  }}\n}}"),
             ];
         }
+        before.extend(
+            on_root.iter().map(|_| format!("  {prefix}FROM_ROOT(_Bool, {prefix}holds);\n")),
+        );
         before += &format!("  if ({prefix}holds) {{\n");
         before.extend(cells.map(|cell| format!("    {cell}")));
         before += &format!("    {call}\n");
         before.extend(results.iter().map(|Cell { name, assignment, .. }| {
             format!("    {name} {assignment} {prefix}_{name};\n")
         }));
-        [format!("{before}  }} else {{{strictness}"), "  }\n}".into()]
+        let shared = results.iter().filter(|cell| on_root.is_some() && cell.assignment == "=");
+        let shared = shared.map(|Cell { name, ty, .. }| {
+            format!("  {prefix}FROM_ROOT({}, {name});\n", c_type(*ty))
+        });
+        let only = on_root.as_ref().map(|test| format!("if ({test}) ")).unwrap_or_default();
+        [
+            format!("{before}  }} else {only}{{{strictness}"),
+            format!("  }}\n{}}}", shared.format("")),
+        ]
     }
 
     /// Adds a function to the block, and returns the statement that calls it.

@@ -135,6 +135,13 @@ fn pipeline(registry: &Registry, matches: &ArgMatches) -> Result<Pipeline, Failu
             parts.push((position, part));
         }
     }
+    // Ranks are dealt out before `-O3` works within each.
+    let first_level = matches.index_of(LEVEL).unwrap_or(usize::MAX);
+    let is_spmd = |part: &Pipeline| part.to_string() == "spmd";
+    parts
+        .iter_mut()
+        .filter(|own| is_spmd(&own.1))
+        .for_each(|own| own.0 = own.0.min(first_level - 1));
     let mut whole = Pipeline::default();
     parts.sort_by_key(|(position, _)| *position);
     parts.into_iter().for_each(|(_, part)| whole.append(part));

@@ -41,6 +41,9 @@ const PASSES: &[PassInfo] = &[
     lxopt_prefetch::PREFETCH,
     lxopt_plain_path::PLAIN_PATH,
     lxopt_plain_path::DROP_PLAIN_PATH,
+    lxopt_spmd::DISTRIBUTE,
+    lxopt_spmd::SPMD,
+    lxopt_spmd::PRINT_COMM,
 ];
 
 /// What `-O3` runs.

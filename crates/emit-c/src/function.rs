@@ -9,6 +9,7 @@ use itertools::Itertools;
 use lxopt_ir::{Expr, Function, Layout, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use crate::names;
+use crate::ranks::Stages;
 use crate::text::Text;
 use crate::unit::Unit;
 
@@ -125,6 +126,21 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// The head of a C function that this function of the IR becomes.
+    pub fn signature(&self, name: &str, parameters: &str) -> String {
+        match self.unit.prefix {
+            Some(prefix) => format!("static $kernel void {prefix}{name}({parameters})"),
+            None => format!("$kernel void {name}({parameters})"),
+        }
+    }
+
+    /// The head of the one with its own name and arguments.
+    pub fn own_signature(&self) -> String {
+        let restrict = self.unit.restrict();
+        let inner = if self.unit.prefix.is_some() { restrict } else { "" };
+        self.signature(self.unit.symbol(&self.function.name), &self.parameters(inner, restrict))
+    }
+
     /// What `block` uses but does not declare, the scalars in its arrays' strides among it.
     pub fn free_variables(&self, block: &[Stmt]) -> Vec<VarId> {
         let (mut used, mut declared) = (IndexSet::new(), HashSet::new());
@@ -196,31 +212,37 @@ impl<'a> Writer<'a> {
 pub(crate) fn define(unit: &Unit, function: &Function) -> String {
     let (function, threads) = with_threads_variable(function);
     let facts = Facts::new(unit, &function);
-    let mut writer =
-        Writer::new(&facts, Mode::Caller, function.params.iter().map(|param| param.var).collect());
-    if let Some(var) = threads {
-        writer.line(format!(
-            "const {} = {}();",
-            facts.declarator(var, "", ""),
-            unit.runtime("max_threads")
-        ));
-    }
-    writer.block(&function.body);
-    let (name, restrict) = (unit.symbol(&function.name), unit.restrict());
-    writer.finish(&match unit.prefix {
-        Some(prefix) => {
-            format!("static $kernel void {prefix}{name}({})", facts.parameters(restrict, restrict))
+    let start = || {
+        let pointers = function.params.iter().map(|param| param.var).collect();
+        let mut writer = Writer::new(&facts, Mode::Caller, pointers);
+        if let Some(var) = threads {
+            let (threads, most) = (facts.declarator(var, "", ""), unit.runtime("max_threads"));
+            writer.line(format!("const {threads} = {most}();"));
         }
-        None => format!("$kernel void {name}({})", facts.parameters("", restrict)),
-    })
+        writer
+    };
+    if let Some(stages) = Stages::of(&facts) {
+        return stages.define(&start);
+    }
+    let mut writer = start();
+    if function.is_spmd() {
+        writer.on_ranks("MPI_COMM_WORLD", |writer| writer.block(&function.body));
+    } else {
+        writer.block(&function.body);
+    }
+    writer.finish(&facts.own_signature())
 }
 
-/// Its line in a header.
+/// Its lines in a header.
 pub(crate) fn prototype(unit: &Unit, function: &Function) -> String {
-    let name = unit.symbol(&function.name);
-    let params = Facts::new(unit, function).parameters("", "");
-    let params =
-        params.split(' ').map(|word| if word == "_Bool" { "bool" } else { word }).join(" ");
+    let facts = Facts::new(unit, function);
+    let others = Stages::of(&facts).map(|stages| stages.prototypes()).unwrap_or_default();
+    (own_prototype(&facts) + &others).replace("(_Bool ", "(bool ").replace(" _Bool ", " bool ")
+}
+
+fn own_prototype(facts: &Facts) -> String {
+    let (unit, params) = (facts.unit, facts.parameters("", ""));
+    let name = unit.symbol(&facts.function.name);
     if !names::is_declared(name) {
         return format!("void {name}({params});\n");
     }

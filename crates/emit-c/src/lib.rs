@@ -14,6 +14,7 @@ mod helpers;
 mod intrinsics;
 mod names;
 mod native;
+mod ranks;
 mod runtime;
 mod scalar;
 mod stmt;
@@ -52,8 +53,10 @@ pub fn header(module: &Module) -> String {
     let unit = Unit::standalone(module);
     let prototypes: String =
         module.functions.iter().map(|f| function::prototype(&unit, f)).collect();
-    let open =
-        "#include <stdbool.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif";
+    let extent = if module.functions.iter().any(Function::is_spmd) { ranks::EXTENT } else { "" };
+    let open = format!(
+        "#include <stdbool.h>\n#include <stdint.h>\n{extent}\n#ifdef __cplusplus\nextern \"C\" {{\n#endif"
+    );
     format!("{BANNER}{open}\n\n{prototypes}\n#ifdef __cplusplus\n}}\n#endif\n")
 }
 

@@ -17,7 +17,10 @@ const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
 /// Macros without arguments that compilers predefine or that common headers define.
 const MACROS: &str = "BUFSIZ EDOM EOF ERANGE EXIT_FAILURE EXIT_SUCCESS HUGE_VAL I INFINITY NAN NULL complex \
     errno i386 imaginary linux noreturn stderr stdin stdout unix";
-const MACRO_PREFIXES: [&str; 7] = ["M_", "DBL_", "FLT_", "INT8_", "INT16_", "INT32_", "INT64_"];
+const MACRO_PREFIXES: [&str; 11] = [
+    "MPI_", "OMPI_", "LXOPT_", "lxopt_", "M_", "DBL_", "FLT_", "INT8_", "INT16_", "INT32_",
+    "INT64_",
+];
 
 /// Functions of `<math.h>` and `<complex.h>` that the IR lacks, without their `f` or `l`.
 const MATH: &str = "cabs cacos carg casin catan ccos cexp cimag clog conj cpow cproj creal csin csqrt ctan drem \

@@ -131,3 +131,74 @@ $inline int64_t @($worker *$self, int64_t $chunks) {
   if ($chunk >= $chunks) $self->$spent += $chunks + $self->$count;
   return $chunk;
 }
+
+/// ranks
+#include <mpi.h>
+/* The most bytes in one call, as MPI counts in `int`. */
+#ifndef LXOPT_MPI_CHUNK
+#define LXOPT_MPI_CHUNK (1 << 30)
+#endif
+/* This rank's place in a private copy of the caller's communicator, and the messages that it has started. */
+typedef struct { MPI_Comm $comm; int $rank, $count, $started, $room; MPI_Request *$requests; } @;
+
+/// enter
+static $ranks @(MPI_Comm $comm) {
+  $ranks $new = {MPI_COMM_NULL, 0, 0, 0, 0, 0};
+  MPI_Comm_dup($comm, &$new.$comm);
+  MPI_Comm_set_errhandler($new.$comm, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank($new.$comm, &$new.$rank);
+  MPI_Comm_size($new.$comm, &$new.$count);
+  return $new;
+}
+
+/// leave
+static void @($ranks *$all) {
+  __builtin_free($all->$requests);
+  MPI_Comm_free(&$all->$comm);
+}
+
+/// next_chunk
+static int @(int64_t $bytes) { return $bytes < LXOPT_MPI_CHUNK ? (int)$bytes : LXOPT_MPI_CHUNK; }
+
+/// request
+static MPI_Request *@($ranks *$all) {
+  if ($all->$started == $all->$room) {
+    $all->$room = 2 * $all->$room + 8;
+    $all->$requests = __builtin_realloc($all->$requests, (__SIZE_TYPE__)$all->$room * sizeof(MPI_Request));
+    if (!$all->$requests) MPI_Abort($all->$comm, 1);
+  }
+  return &$all->$requests[$all->$started++];
+}
+
+/// send
+static void @($ranks *$all, void *$data, int64_t $bytes, int64_t $to) {
+  for (int64_t $at = 0; $at < $bytes; $at += LXOPT_MPI_CHUNK)
+    MPI_Isend((char *)$data + $at, $next_chunk($bytes - $at), MPI_BYTE, (int)$to, 0, $all->$comm, $request($all));
+}
+
+/// receive
+static void @($ranks *$all, void *$data, int64_t $bytes, int64_t $from) {
+  for (int64_t $at = 0; $at < $bytes; $at += LXOPT_MPI_CHUNK)
+    MPI_Irecv((char *)$data + $at, $next_chunk($bytes - $at), MPI_BYTE, (int)$from, 0, $all->$comm, $request($all));
+}
+
+/// complete
+static void @($ranks *$all) {
+  if ($all->$started > 0) MPI_Waitall($all->$started, $all->$requests, MPI_STATUSES_IGNORE);
+  $all->$started = 0;
+}
+
+/// broadcast
+static void @($ranks *$all, void *$data, int64_t $bytes, int64_t $from) {
+  for (int64_t $at = 0; $at < $bytes; $at += LXOPT_MPI_CHUNK)
+    MPI_Bcast((char *)$data + $at, $next_chunk($bytes - $at), MPI_BYTE, (int)$from, $all->$comm);
+}
+
+/// allgather
+static void @($ranks *$all, void *$data, int64_t $bytes) {
+  if ($bytes > LXOPT_MPI_CHUNK) {
+    for (int $from = 0; $from < $all->$count; $from++) $broadcast($all, (char *)$data + $from * $bytes, $bytes, $from);
+  } else if ($bytes > 0) {
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, $data, (int)$bytes, MPI_BYTE, $all->$comm);
+  }
+}

@@ -117,8 +117,8 @@ impl Writer<'_> {
         match expr {
             Expr::Int(value, _) => integer_literal(*value, scalar),
             Expr::Float(bits, _) => float_literal(f64::from_bits(*bits), scalar),
-            Expr::Rank => integer_literal(0, scalar),
-            Expr::Ranks => integer_literal(1, scalar),
+            Expr::Rank => Text::primary("$all.$rank").cast(self.unit.scalar_type(scalar)),
+            Expr::Ranks => Text::primary("$all.$count").cast(self.unit.scalar_type(scalar)),
             Expr::Load(access) => self.element(access),
             Expr::Address(access) => self.address(access),
             Expr::Unary(UnaryOp::Neg, a) => self.expr(a).prefix("-"),

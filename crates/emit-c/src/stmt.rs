@@ -8,6 +8,11 @@ use crate::text::{Level, Text};
 
 impl Writer<'_> {
     pub fn block(&mut self, block: &[Stmt]) {
+        self.statements(block).into_iter().for_each(|ending| self.line(ending));
+    }
+
+    /// Writes statements, and gives those that the end of their block owes them.
+    pub fn statements(&mut self, block: &[Stmt]) -> Vec<String> {
         let mut endings = Vec::new();
         let mut rest = block;
         while let Some(stmt) = rest.first() {
@@ -20,7 +25,7 @@ impl Writer<'_> {
             }
             rest = &rest[serial.len().max(1)..];
         }
-        endings.into_iter().for_each(|ending| self.line(ending));
+        endings
     }
 
     /// Writes a statement, and gives those that the end of its block owes it.
@@ -54,8 +59,7 @@ impl Writer<'_> {
                     self.expr(value)
                 ));
             }
-            // The only rank has nobody to exchange with.
-            StmtKind::Message(_) => {}
+            StmtKind::Message(message) => self.message(message),
             StmtKind::Prefetch(line) => {
                 let pointer = self
                     .expr(line)

@@ -241,6 +241,16 @@ impl Verifier<'_> {
 }
 
 fn attr_places(stmt: &Stmt) -> Checked {
+    let uses_ranks = |inner: &Stmt| {
+        let is_rank = |node: &Expr| matches!(node, Expr::Rank | Expr::Ranks);
+        matches!(inner.kind, StmtKind::Message(_))
+            || inner.kind.exprs().iter().any(|expr| expr.any(&is_rank))
+    };
+    let is_threaded =
+        [attr::PARALLEL, attr::PIPELINE, attr::TEAM].iter().any(|name| stmt.attrs.has(name));
+    require(!is_threaded || !stmt.any(&uses_ranks), || {
+        "threads cannot use ranks or messages".into()
+    })?;
     for attribute in stmt.attrs.iter() {
         let (fits, place) = match attribute.name.as_str() {
             attr::PARALLEL

@@ -47,6 +47,11 @@ impl Engine {
         module: &Module,
         libraries: &'a Libraries,
     ) -> Result<Runner<'a>> {
+        let over_ranks = module.functions.iter().find(|function| function.is_spmd());
+        if let Some(function) = over_ranks.filter(|_| self != Self::Interpreter) {
+            let message = "only the interpreter runs this here, as one rank; build '--emit=c' with mpicc for more";
+            return Err(Diagnostic::error(function.span, message).into());
+        }
         Ok(match self {
             Self::Interpreter => {
                 let interpreter = interpreter(session, libraries);

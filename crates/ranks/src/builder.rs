@@ -1,0 +1,177 @@
+//! What every part of the pass works with: the function, one table of parameters, and the way between sets and text.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use lxopt_ir::{Block, Expr, Function, Range, Span, Stmt, Type, VarId};
+use lxopt_poly::{Model, Symbols, Translator, vars};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
+
+use crate::machine::{Machine, Seat};
+use crate::storage::{Home, Packing};
+use crate::syntax::{max, min};
+
+pub(crate) type Solved<T> = Result<T, GaveUp>;
+
+/// The function that is being rewritten, with all that is known of its ranks and its local arrays.
+pub(crate) struct Builder<'a> {
+    pub function: &'a mut Function,
+    pub machine: Machine,
+    /// The parameters of every set in the pass.
+    pub symbols: Symbols,
+    /// The parts of arrays that the ranks own, by the variable that stores each.
+    pub homes: IndexMap<VarId, Home>,
+    /// For each local array, the dimensions that are indexed by slot.
+    pub packings: IndexMap<VarId, Vec<Packing>>,
+    pub solver: Solver,
+    /// Where new statements are located.
+    pub span: Span,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(function: &'a mut Function, processors: Vec<Expr>) -> Self {
+        let (machine, span) = (Machine::new(function, processors), function.span);
+        let (symbols, homes, packings, solver) = Default::default();
+        Self { function, machine, symbols, homes, packings, solver, span }
+    }
+
+    /// Turns to another statement, which gets a budget of its own.
+    pub fn start(&mut self, span: Span) {
+        (self.span, self.solver) = (span, Solver::default());
+    }
+
+    /// A new `index` variable.
+    pub fn index(&mut self, name: &str) -> VarId {
+        self.function.new_local(name, Type::INDEX, None)
+    }
+
+    /// A constant that `block` defines as `value`, or `value` itself if it is a literal.
+    pub fn constant(&mut self, name: &str, value: Expr, block: &mut Block) -> Expr {
+        if value.as_int().is_some() {
+            return value;
+        }
+        let var = self.index(name);
+        block.push(Stmt::define(var, value, self.span));
+        var.into()
+    }
+
+    /// `expr` over `iterators`, if it is affine in them and names nothing of `varying`.
+    pub fn affine(&mut self, expr: &Expr, iterators: &[VarId], varying: &[VarId]) -> Option<Aff> {
+        let (function, symbols) = (&*self.function, &mut self.symbols);
+        Translator { function, symbols, iterators, varies: &|var| varying.contains(&var) }.aff(expr)
+    }
+
+    /// Any `index` expression over parameters alone; what is not affine is one parameter.
+    pub fn parameter(&mut self, expr: &Expr) -> Aff {
+        self.affine(expr, &[], &[]).unwrap_or_else(|| self.symbols.intern(expr).into())
+    }
+
+    /// A function of the parameters as an expression.
+    pub fn expr(&self, aff: &Aff) -> Expr {
+        self.symbols.expr(aff, &|_| unreachable!("only parameters occur"))
+    }
+
+    /// Whether a parameter of `set` names any of `changed`.
+    pub fn depends_on(&self, set: &Set, changed: &[VarId]) -> bool {
+        let used = set.pieces().iter().flat_map(Conj::vars).filter_map(|var| self.symbols.get(var));
+        used.into_iter().any(|symbol| changed.iter().any(|&var| symbol.mentions(var)))
+    }
+
+    /// The constraints that keep `value` in the block of `seat`.
+    pub fn within(&mut self, value: &Aff, seat: &Seat) -> Conj {
+        let (lo, hi) = (self.parameter(&seat.lo), self.parameter(&seat.hi));
+        Conj::from_iter([Constraint::ge(value, lo), Constraint::le(value, hi)])
+    }
+
+    /// Renumbers the parameters of `model` so that they are those of the pass.
+    pub fn adopt(&mut self, model: &mut Model) {
+        let own = std::mem::take(&mut model.symbols);
+        let renumbered: IndexMap<_, _> =
+            own.iter().map(|(var, expr)| (var, self.symbols.intern(expr))).collect();
+        let value = |var| renumbered.get(&var).map(|&new| Aff::from(new));
+        model.context = model.context.substitute(&value);
+        for statement in &mut model.statements {
+            statement.domain = statement.domain.substitute(&value);
+            for reference in &mut statement.references {
+                reference.guard = reference.guard.substitute(&value);
+                for subscript in reference.subscripts.iter_mut().flatten() {
+                    *subscript = subscript.substitute(&value);
+                }
+            }
+        }
+    }
+
+    /// `set` without the variables for which `goes` holds, exactly.
+    pub fn project(&self, set: &Set, goes: impl Fn(Var) -> bool) -> Solved<Set> {
+        let mut pieces = Vec::new();
+        for piece in set.pieces() {
+            let gone = piece.vars().into_iter().filter(|&var| goes(var)).collect_vec();
+            pieces.extend(self.solver.project(piece, &gone)?.into_pieces());
+        }
+        self.solver.coalesce(&pieces.into_iter().collect())
+    }
+
+    /// A range, over the parameters, that holds `value` at every point of `set`.
+    pub fn range(&self, set: &Set, value: &Aff) -> Solved<Range> {
+        let (var, mut ranges) = (vars::time(0), Vec::new());
+        for piece in set.pieces() {
+            let others = piece.vars().into_iter().filter(|&own| !vars::is_parameter(own));
+            let shadow = self
+                .solver
+                .shadow(&piece.with(Constraint::equal(var, value)), &others.collect_vec())?;
+            let shadow = self.solver.simplify(&shadow)?;
+            let fixes =
+                |own: &&Constraint| own.is_equality() && own.expr().coefficient(var).abs() == 1;
+            let value: Conj =
+                shadow.constraints().iter().find(fixes).cloned().into_iter().collect();
+            if !shadow.plain_is_empty() {
+                let range = [&value, &shadow]
+                    .into_iter()
+                    .find_map(|own| range_in(own, var, &|aff| self.expr(aff)));
+                ranges.push(range.ok_or(GaveUp::TooLarge)?);
+            }
+        }
+        let start = ranges.iter().map(|range| range.start.clone()).unique().reduce(min);
+        let end = ranges.iter().map(|range| range.end.clone()).unique().reduce(max);
+        Ok(Range::inclusive(start.unwrap_or(0.into()), end.unwrap_or((-1).into())))
+    }
+
+    /// The least and the greatest of `value` on `set`, if it has points and both are finite.
+    pub fn extremes(&self, set: &Set, value: &Aff) -> Solved<Option<(i64, i64)>> {
+        use lxopt_sets::Extremum::{At, Empty};
+        if let Some(constant) = value.as_constant() {
+            return Ok(Some((constant, constant)));
+        }
+        let mut found: Option<(i64, i64)> = None;
+        for piece in set.pieces() {
+            match (self.solver.minimize(piece, value)?, self.solver.maximize(piece, value)?) {
+                (At(least), At(most)) => {
+                    found =
+                        Some(found.map_or((least, most), |old| (old.0.min(least), old.1.max(most))))
+                }
+                (Empty, _) => {}
+                _ => return Ok(None),
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// The bounds that `conj` states on `var` outside floors, if it has some on both sides.
+pub(crate) fn range_in(conj: &Conj, var: Var, expr: &impl Fn(&Aff) -> Expr) -> Option<Range> {
+    let (mut lower, mut upper) = (Vec::new(), Vec::new());
+    for side in conj.constraints().iter().flat_map(Constraint::sides) {
+        let rest = side.replace(var, &0.into());
+        match side.coefficient(var) {
+            _ if side.involves_in_floor(var) || side.overflowed() => {}
+            0 => {}
+            factor @ 1.. => lower.push(expr(&(-rest).ceil_div(factor))),
+            factor => upper.push(expr(&rest.floor_div(-factor))),
+        }
+    }
+    Some(Range::inclusive(lower.into_iter().reduce(max)?, upper.into_iter().reduce(min)?))
+}
+
+/// `set` within `conj`.
+pub(crate) fn restrict(set: &Set, conj: &Conj) -> Set {
+    set.intersect(&conj.clone().into())
+}

@@ -1,0 +1,188 @@
+//! The local arrays of a rank: its own parts, with their halos, and buffers for what lies further away.
+//!
+//! Along a block axis a local array keeps the subscripts of the whole and has bounds of its own, so nests stay affine.
+//! Along a cyclic axis its subscript is the slot.
+
+use itertools::Itertools;
+use lxopt_ir::{
+    AttrValue, Block, Decl, Dim, Entry, Expr, Range, Shape, Stmt, StmtKind, VarId, attr,
+};
+use lxopt_poly::vars;
+use lxopt_sets::{Aff, Conj, Constraint, Set};
+
+use crate::builder::{Builder, Solved};
+use crate::machine::AxisId;
+use crate::mapping::{Mapping, stride_of};
+use crate::syntax::{all, ceil_div, div, max, min};
+
+/// How far a rank reaches below and above its block, in cells.
+pub(crate) type Margin = (i64, i64);
+
+/// The elements of an array that a rank owns under one mapping.
+#[derive(Clone, Debug)]
+pub(crate) struct Home {
+    pub array: VarId,
+    /// The subscripts of the whole array.
+    pub ranges: Vec<Range>,
+    /// The same, as constraints.
+    pub bounds: Conj,
+    pub mapping: Mapping,
+    /// For each axis of the mapping.
+    pub halo: Vec<Margin>,
+}
+
+/// A dimension that is indexed by the slot of a cell.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Packing {
+    pub dimension: usize,
+    pub axis: AxisId,
+    /// The cell, as a function of that dimension's subscript.
+    pub cell: Aff,
+}
+
+impl Builder<'_> {
+    /// A new variable for the part of `array` under `mapping`.
+    pub fn new_home(&mut self, array: VarId, ranges: Vec<Range>, mapping: Mapping) -> VarId {
+        let mut bounds = Conj::universe();
+        for (dimension, range) in ranges.iter().enumerate() {
+            bounds.add(Constraint::ge(vars::subscript(dimension), self.parameter(&range.start)));
+            bounds
+                .add(Constraint::lt(vars::subscript(dimension), self.parameter(&range.past_end())));
+        }
+        let packings = mapping.picked().filter(|own| self.machine.axes[own.1].is_cyclic());
+        let packings = packings.filter_map(|(_, axis, cell)| {
+            Some(Packing { dimension: stride_of(cell, ranges.len())?.0, axis, cell: cell.clone() })
+        });
+        let var = self.new_storage(array, "local", packings.collect());
+        let halo = vec![(0, 0); mapping.axes.len()];
+        self.homes.insert(var, Home { array, ranges, bounds, mapping, halo });
+        var
+    }
+
+    /// A new local array for some elements of `array`.
+    pub fn new_storage(&mut self, array: VarId, suffix: &str, packings: Vec<Packing>) -> VarId {
+        let own = self.function.vars[array].clone();
+        let var = self.function.new_local(format!("{}_{suffix}", own.name), own.ty, own.rank);
+        self.packings.insert(var, packings);
+        var
+    }
+
+    /// Declares a home, which starts as zero if `is_cleared`.
+    pub fn declare_home(&mut self, var: VarId, is_cleared: bool) -> Block {
+        let home = self.homes[&var].clone();
+        let ranges = self.block_ranges(&home, &home.halo);
+        let mut block = self.declare(var, ranges);
+        if is_cleared {
+            block.last_mut().into_iter().for_each(|decl| drop(decl.attrs.remove(attr::UNINIT)));
+        }
+        block
+    }
+
+    /// Declares the home of the argument at `position`, saying which elements it holds.
+    pub fn declare_part(&mut self, var: VarId, position: usize) -> Block {
+        let mut block = self.declare_home(var, false);
+        let decl = block.last_mut().expect("it ends with the declaration");
+        let StmtKind::Decl(Decl { shape: Some(shape), .. }) = &decl.kind else { unreachable!() };
+        let holds = self.holds(var, shape).into_iter().map(Entry::from).collect();
+        decl.attrs.set_expr(attr::PART, position as i64);
+        decl.attrs.set(attr::HOLDS, AttrValue::Tuple(holds));
+        decl.attrs.set_flag(attr::KEEP);
+        block
+    }
+
+    /// Declares a buffer that has room for the elements of `set`.
+    pub fn declare_buffer(&mut self, var: VarId, home: VarId, set: &Set) -> Solved<Block> {
+        let mut ranges = Vec::new();
+        for (dimension, whole) in self.homes[&home].ranges.iter().enumerate() {
+            let needed = self.range(set, &vars::subscript(dimension).into())?;
+            ranges.push(intersection(whole, &needed));
+        }
+        Ok(self.declare(var, ranges))
+    }
+
+    /// The cell of `subscript` in a packed dimension.
+    pub fn cell_at(&self, packing: &Packing, subscript: &Expr) -> Expr {
+        self.symbols.expr(&packing.cell, &|_| subscript.clone())
+    }
+
+    fn declare(&mut self, var: VarId, mut ranges: Vec<Range>) -> Block {
+        for packing in &self.packings[&var] {
+            let (range, axis) = (&ranges[packing.dimension], &self.machine.axes[packing.axis]);
+            let mut ends = [range.start.clone(), range.past_end() - 1];
+            if packing.cell.coefficient(vars::subscript(packing.dimension)) < 0 {
+                ends.reverse();
+            }
+            let [first, last] = ends.map(|end| self.cell_at(packing, &end));
+            ranges[packing.dimension] =
+                axis.slots(&Range::inclusive(first, last), &axis.me.coordinate);
+        }
+        let (mut block, mut dims) = (Vec::new(), Vec::new());
+        let name = self.function.name_of(var).to_owned();
+        for range in ranges {
+            let start = self.constant(&format!("{name}_from"), range.start.clone(), &mut block);
+            let end = self.constant(&format!("{name}_to"), range.past_end(), &mut block);
+            dims.push(Dim::Range(Range::exclusive(start, end)));
+        }
+        block.push(Stmt::declare_uninit(var, Some(Shape { dims, ..Shape::default() }), self.span));
+        block
+    }
+
+    /// The subscripts whose cells lie within `margins` of this rank's blocks.
+    fn block_ranges(&self, home: &Home, margins: &[Margin]) -> Vec<Range> {
+        let mut ranges = home.ranges.clone();
+        for (position, axis, cell) in home.mapping.picked() {
+            let axis = &self.machine.axes[axis];
+            let Some((dimension, stride)) =
+                stride_of(cell, ranges.len()).filter(|_| !axis.is_cyclic())
+            else {
+                continue;
+            };
+            let offset = self.expr(&cell.replace(vars::subscript(dimension), &0.into()));
+            let (lo, hi) = (
+                axis.me.lo.clone() - margins[position].0,
+                axis.me.hi.clone() + margins[position].1,
+            );
+            let (first, last) = if stride > 0 {
+                (lo - offset.clone(), hi - offset)
+            } else {
+                (offset.clone() - hi, offset - lo)
+            };
+            let step = Expr::index(stride.abs());
+            let own = Range::inclusive(ceil_div(first, step.clone()), div(last, step));
+            ranges[dimension] = intersection(&ranges[dimension], &own);
+        }
+        ranges
+    }
+
+    /// For each dimension: origin, piece, period, stride, and the first and last subscripts that the rank may own.
+    fn holds(&self, var: VarId, shape: &Shape) -> Vec<Expr> {
+        let home = &self.homes[&var];
+        let fixed =
+            home.mapping.picked().filter(|own| stride_of(own.2, shape.dims.len()).is_none());
+        let has_any = all(fixed.map(|(_, axis, cell)| {
+            let axis = &self.machine.axes[axis];
+            axis.owns_some(&axis.me, &Range::inclusive(self.expr(cell), self.expr(cell)))
+        }));
+        let owned = self.block_ranges(home, &vec![(0, 0); home.halo.len()]);
+        let entries = owned.into_iter().enumerate().flat_map(|(dimension, range)| {
+            let packing = self.packings[&var].iter().find(|own| own.dimension == dimension);
+            let deal = packing.map_or([0, 1, 1, 1].map(Expr::index), |packing| {
+                let axis = &self.machine.axes[packing.axis];
+                let origin =
+                    axis.first_cell(&axis.me.coordinate) - self.cell_at(packing, &0.into());
+                let stride = packing.cell.coefficient(vars::subscript(dimension));
+                [origin, axis.piece.clone(), axis.period(), stride.into()]
+            });
+            let mut last = range.past_end() - 1;
+            if has_any != Expr::bool(true) {
+                last = Expr::select(has_any.clone(), last, range.start.clone() - 1);
+            }
+            deal.into_iter().chain([range.start, last])
+        });
+        entries.collect_vec()
+    }
+}
+
+fn intersection(a: &Range, b: &Range) -> Range {
+    Range::exclusive(max(a.start.clone(), b.start.clone()), min(a.past_end(), b.past_end()))
+}

@@ -1,0 +1,189 @@
+//! Finds the coarsest way to run one nest. The first of these that is legal is taken:
+//!
+//! 1. all ranks at once, with messages only before and after;
+//! 2. the same for each of the loops that it splits into;
+//! 3. as a pipeline of strips;
+//! 4. its outer loop on every rank, and what is inside by the same rules;
+//! 5. one rank after another;
+//! 6. all of it on every rank, which is always right.
+
+use itertools::Itertools;
+use lxopt_ir::Stmt;
+use lxopt_poly::Scope;
+
+use crate::fission;
+use crate::nest::Nest;
+use crate::operands::Operands;
+use crate::planner::{Planned, Planner, step};
+use crate::step::{Action, Step};
+use crate::syntax::holds_loop;
+
+impl Planner<'_, '_> {
+    pub fn nest(&mut self, stmt: &Stmt, scope: &mut Scope) -> Planned<Vec<Step>> {
+        self.builder.start(stmt.span);
+        let homes = self.homes();
+        let everywhere = Nest::new(self.builder, stmt, scope, homes)?;
+        let placement = self.placement(&scope.directives)?;
+        let mut choices = Vec::new();
+        for displaces in [true, false] {
+            let mut nest = self.builder.with_rows(&everywhere, &placement, displaces);
+            self.builder.take_reductions(&mut nest, self.fp)?;
+            choices.push(nest);
+        }
+        let parts = fission::split(stmt, &everywhere);
+        for nest in &choices {
+            let is_serial = nest.reductions.iter().any(|own| own.op.is_none());
+            let gains_by_descent =
+                is_serial && parts.is_some() || hides_loops(nest) && holds_loop(stmt);
+            if !gains_by_descent && nest.crossing(&self.builder.solver)?.is_none() {
+                return self.phase(stmt, nest.clone());
+            }
+        }
+        let on_owners = &choices[1];
+        let obstacle = match on_owners.crossing(&self.builder.solver)? {
+            Some(crossing) => {
+                let mut model = on_owners.model.clone();
+                model.symbols = self.builder.symbols.clone();
+                format!(
+                    "the {} crosses ranks",
+                    model.describe(crossing, self.builder.function, &self.builder.solver)
+                )
+            }
+            None => "not all of it can be shared out".into(),
+        };
+        if let Some(parts) = parts {
+            self.remark(
+                stmt.span,
+                format!(
+                    "the loop is split in {} with messages between, as {obstacle}",
+                    parts.len()
+                ),
+            );
+            return parts.iter().map(|part| self.statement(part, scope)).flatten_ok().collect();
+        }
+        let may_descend = holds_loop(stmt) && stmt.as_loop().is_some();
+        if let Some(steps) = self.pipeline(stmt, on_owners, !may_descend, &obstacle)? {
+            return Ok(steps);
+        }
+        if may_descend {
+            self.remark(
+                stmt.span,
+                format!(
+                    "every rank runs this loop and messages go in each iteration, as {obstacle}"
+                ),
+            );
+            return self.control(stmt, scope);
+        }
+        self.remark(stmt.span, format!("the loop is not shared out, as {obstacle}"));
+        self.phase(stmt, everywhere)
+    }
+
+    fn phase(&mut self, stmt: &Stmt, nest: Nest) -> Planned<Vec<Step>> {
+        let mut operands = self.builder.operands(&nest)?;
+        self.explain(stmt, &nest, &operands);
+        self.widen_halos(&operands);
+        let fetches = std::mem::take(&mut operands.fetches);
+        Ok(vec![Step { fetches, ..step(stmt, Action::Phase(Box::new((nest, operands)))) }])
+    }
+
+    fn pipeline(
+        &mut self,
+        stmt: &Stmt,
+        nest: &Nest,
+        may_be_serial: bool,
+        obstacle: &str,
+    ) -> Planned<Option<Vec<Step>>> {
+        let wavefront = self.builder.wavefront(nest)?;
+        let Some(wavefront) = wavefront.filter(|own| may_be_serial || own.strips.is_some()) else {
+            return Ok(None);
+        };
+        let mut operands = self.builder.operands(nest)?;
+        if !operands.write_backs.is_empty() {
+            return Ok(None);
+        }
+        let how = if wavefront.strips.is_some() {
+            "as a pipeline of strips"
+        } else {
+            "on one rank after another"
+        };
+        self.remark(stmt.span, format!("the loop runs {how}, as {obstacle}"));
+        self.widen_halos(&operands);
+        let body = self.builder.pipeline(nest, &wavefront, &mut operands)?;
+        Ok(Some(vec![Step { fetches: operands.fetches, ..step(stmt, Action::Run(body)) }]))
+    }
+
+    fn widen_halos(&mut self, operands: &Operands) {
+        for &(home, position, (below, above)) in &operands.halos {
+            let halo = &mut self.builder.homes[&home].halo[position];
+            *halo = (halo.0.max(below), halo.1.max(above));
+        }
+    }
+
+    fn explain(&mut self, stmt: &Stmt, nest: &Nest, operands: &Operands) {
+        let function = &*self.builder.function;
+        let mut remarks = Vec::new();
+        for &(id, array) in &operands.indirect {
+            let message = format!(
+                "a distributed subscript of '{}' is not affine, so each rank that runs this fetches that whole dimension",
+                function.name_of(array)
+            );
+            remarks.push((nest.model.statements[id].stmt.span, message));
+        }
+        for (statement, rows) in nest.model.statements.iter().zip(&nest.rows) {
+            let is_distributed = |var| {
+                nest.homes
+                    .get(&var)
+                    .is_some_and(|home| !self.builder.homes[home].mapping.is_everywhere())
+            };
+            let is_loop = statement.depth() > 0 || statement.stmt.as_loop().is_some();
+            if is_loop
+                && rows.is_everywhere()
+                && statement.references.iter().any(|own| is_distributed(own.place.var))
+            {
+                let message =
+                    "every rank runs all instances of this, and fetches all that they touch";
+                remarks.push((statement.stmt.span, message.into()));
+            }
+        }
+        for reduction in &nest.reductions {
+            let total =
+                self.builder.homes.get(&reduction.total).map_or(reduction.total, |home| home.array);
+            let how = match reduction.op {
+                Some(_) => "is reduced over the ranks",
+                None => {
+                    "goes from rank to rank, which keeps its bits but lets only one rank work at a time"
+                }
+            };
+            remarks.push((stmt.span, format!("'{}' {how}", function.name_of(total))));
+        }
+        if nest.model.depth() > 0 && !nest.placed().is_empty() {
+            let fetched =
+                operands.fetches.iter().filter(|own| !own.transfers.is_empty()).map(|own| {
+                    format!(
+                        "{} '{}'",
+                        if own.declare.is_empty() { "the halo of" } else { "a buffer of" },
+                        function.name_of(own.array)
+                    )
+                });
+            let sent = operands
+                .write_backs
+                .iter()
+                .map(|own| function.name_of(self.builder.homes[&own.target].array));
+            let (fetched, sent) = (fetched.unique().join(" and "), sent.unique().join("' and '"));
+            let needs = if fetched.is_empty() { "nothing".into() } else { fetched };
+            let returns =
+                if sent.is_empty() { sent } else { format!(" and sends '{sent}' to its owners") };
+            remarks.push((
+                stmt.span,
+                format!("the ranks share this loop; each fetches {needs}{returns}"),
+            ));
+        }
+        remarks.into_iter().for_each(|(span, message)| self.remark(span, message));
+    }
+}
+
+/// Whether every rank would run a statement with loops inside it, which could be shared out on their own.
+fn hides_loops(nest: &Nest) -> bool {
+    let mut statements = nest.model.statements.iter().zip(&nest.rows);
+    statements.any(|(statement, rows)| rows.is_everywhere() && holds_loop(&statement.stmt))
+}
