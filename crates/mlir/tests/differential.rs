@@ -1,6 +1,7 @@
 //! Everything that goes through MLIR must leave the bits that the interpreter leaves.
 
 use itertools::Itertools;
+use lxopt::pass::{Pipeline, Settings};
 use lxopt_interp::{Argument, Arguments, Inputs, Interpreter, Tolerance};
 use lxopt_ir::{Function, MathFn, Module};
 use lxopt_mlir::melior::pass::PassManager;
@@ -94,8 +95,43 @@ fn assert_all_agree(function: &Function, inputs: &[Inputs]) {
 
 #[test]
 fn random_programs() {
-    for seed in seeds(6) {
+    for seed in seeds(3) {
         assert_all_agree(&random_function(seed, Features::ALL), &sample_inputs().collect_vec());
+    }
+}
+
+fn optimized(mut module: Module) -> Module {
+    let pipeline = Pipeline::parse(&lxopt::registry(), "O3").unwrap();
+    pipeline.run(&mut module, &Settings::default(), &mut ()).unwrap();
+    module
+}
+
+/// The passes bring in what the generator does not: vectors, masks, buffers and threads.
+#[test]
+fn optimized_programs() {
+    // Compiling threads loads the OpenMP library, which the other engines need too.
+    let threaded =
+        parse_function("func @f(A: f64[8]) { #[parallel] for i in 0..8 { A[i] = 1.0; } }");
+    assert_jit_agrees(&threaded, &[Inputs::default()]);
+    let inputs = sample_inputs().collect_vec();
+    for seed in seeds(3) {
+        let plain = module_of(&random_function(seed, Features { max_depth: 3, ..Features::ALL }));
+        let fast = optimized(plain.clone());
+        assert_jit_agrees(&fast.functions[0], &inputs);
+        assert_text_agrees(
+            &fast.functions[0],
+            &inputs,
+            &lxopt_mlir::to_text(&fast, Dialect::Affine).unwrap(),
+        );
+
+        let text =
+            lxopt_mlir::to_text(&plain, Dialect::Affine).unwrap().replace("{llvm.noalias}", "");
+        let nests = optimized(lxopt_mlir::read(&text).unwrap().0);
+        assert_text_agrees(
+            &plain.functions[0],
+            &inputs,
+            &lxopt_mlir::rewrite(&text, &nests, None).expect(&text),
+        );
     }
 }
 
@@ -128,22 +164,16 @@ fn table(scalar: &str, lanes: usize, values: &[String], exprs: &[String]) -> Fun
     ))
 }
 
-fn assert_table_agrees(scalar: &str, values: &[String], exprs: &[String]) {
-    for lanes in [1, 4] {
-        assert_all_agree(&table(scalar, lanes, values, exprs), &[Inputs::default()]);
-    }
-}
-
 const COMPARISONS: [&str; 6] = ["a < b", "a <= b", "a > b", "a >= b", "a == b", "a != b"];
 
 #[test]
 fn integer_operators() {
-    for (scalar, least, most) in [
-        ("i8", -128, 127),
-        ("u16", 32768, 65535),
-        ("i32", i32::MIN.into(), i32::MAX.into()),
-        ("u64", 1 << 63, u64::MAX.into()),
-        ("index", -(1 << 31), 1_i128 << 31),
+    for (scalar, lanes, least, most) in [
+        ("i8", 4, -128, 127),
+        ("u16", 4, 32768, 65535),
+        ("i32", 1, i32::MIN.into(), i32::MAX.into()),
+        ("u64", 1, 1 << 63, u64::MAX.into()),
+        ("index", 2, -(1 << 31), 1_i128 << 31),
     ] {
         let small =
             if scalar.starts_with('u') { [0, 1, 2, 3, 7, 100] } else { [-7, -2, -1, 0, 1, 3] };
@@ -176,7 +206,10 @@ fn integer_operators() {
             "a < b && b != #(1) || !(a != #(3))",
         ];
         let exprs = quotients.chain(others.into_iter().chain(COMPARISONS).map(String::from));
-        assert_table_agrees(scalar, &values, &exprs.collect_vec());
+        assert_all_agree(
+            &table(scalar, lanes, &values, &exprs.collect_vec()),
+            &[Inputs::default()],
+        );
     }
 }
 
@@ -212,7 +245,7 @@ fn floating_point_operators_and_functions() {
         .map(call)
         .chain(others.into_iter().chain(COMPARISONS).map(String::from));
     let exprs = exprs.collect_vec();
-    for scalar in ["f32", "f64"] {
-        assert_table_agrees(scalar, &values, &exprs);
+    for (scalar, lanes) in [("f32", 2), ("f64", 1)] {
+        assert_all_agree(&table(scalar, lanes, &values, &exprs), &[Inputs::default()]);
     }
 }

@@ -100,9 +100,9 @@ impl<'c> Lifter<'_, 'c> {
             Some(Expr::Var(var)) if is_argument(var) && self.is_narrowed_argument(var, scalar) => {
                 var.into()
             }
-            Some(exact) if scalar.bytes() == 8 => exact,
+            Some(exact) if scalar == Scalar::Index => exact,
             Some(exact) if self.may_require(&exact) => {
-                let most = (1 << (8 * scalar.bytes() - 1)) - 1;
+                let most = i64::MAX >> (64 - 8 * scalar.bytes());
                 self.block.push(require(exact.clone(), -most - 1, most, self.span));
                 exact
             }
