@@ -1,4 +1,5 @@
 // RUN: %same-results %s
+// RUN: lxopt --emit=ir --remarks --skip=test_call %s 2>&1 | FileCheck %s --check-prefix=SKIP --implicit-check-not=test_call
 // RUN: lxopt --emit=ir --remarks %s 2>&1 | FileCheck %s
 
 !m = memref<?x80xf64>
@@ -50,3 +51,4 @@ func.func @test_types(%n: index, %A: !m, %B: !m, %C: !m) {
 // CHECK-LABEL: func @test_call_nest1
 // CHECK: C[0, i] = @cbrt(B[0, i]);
 // CHECK-NOT: func
+// SKIP: no type like 'i128'

@@ -86,9 +86,9 @@ fn assert_all_agree(function: &Function, inputs: &[Inputs]) {
         assert_text_agrees(function, inputs, &text);
         let text =
             if dialect == Dialect::Affine { text.replace("{llvm.noalias}", "") } else { text };
-        let (nests, _) = lxopt_mlir::read(&text).unwrap();
+        let (nests, _) = lxopt_mlir::read(&text, &|_| true).unwrap();
         assert!(!nests.functions.is_empty(), "no nest was found in\n{text}");
-        let rewritten = lxopt_mlir::rewrite(&text, &nests, Some(other)).expect(&text);
+        let rewritten = lxopt_mlir::rewrite(&text, &|_| true, &nests, Some(other)).expect(&text);
         assert_text_agrees(function, inputs, &rewritten);
     }
 }
@@ -126,11 +126,11 @@ fn optimized_programs() {
 
         let text =
             lxopt_mlir::to_text(&plain, Dialect::Affine).unwrap().replace("{llvm.noalias}", "");
-        let nests = optimized(lxopt_mlir::read(&text).unwrap().0);
+        let nests = optimized(lxopt_mlir::read(&text, &|_| true).unwrap().0);
         assert_text_agrees(
             &plain.functions[0],
             &inputs,
-            &lxopt_mlir::rewrite(&text, &nests, None).expect(&text),
+            &lxopt_mlir::rewrite(&text, &|_| true, &nests, None).expect(&text),
         );
     }
 }

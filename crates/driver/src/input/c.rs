@@ -51,6 +51,15 @@ pub(crate) struct CArgs {
     self_check: bool,
 }
 
+#[cfg(feature = "mlir")]
+impl CArgs {
+    /// Whether `--only` and `--skip`, which MLIR input heeds too, leave the function to look at.
+    pub(super) fn picks(&self, function: &str) -> bool {
+        let names = |list: &[String]| list.iter().any(|name| name == function);
+        (self.only.is_empty() || names(&self.only)) && !names(&self.skip)
+    }
+}
+
 /// clang-sys would search much of the disk for the library, which takes longer than parsing does.
 fn point_to_newest_libclang() {
     let directories =

@@ -10,7 +10,9 @@ use crate::{Input, Language, Session};
 pub(crate) const LANGUAGE: Language = Language { name: "mlir", extensions: &["mlir"], read };
 
 fn read(session: &Session) -> Result<Input> {
-    let (module, remarks) = lxopt_mlir::read(&session.source.text).map_err(failure)?;
+    let (module, remarks) =
+        lxopt_mlir::read(&session.source.text, &|name| session.args.c.picks(name))
+            .map_err(failure)?;
     remarks.into_iter().for_each(|remark| session.emit(remark));
     let write_back = |session: &Session, module: &Module| rewrite(session, module, None);
     Ok(Input { module, write_back: Box::new(write_back) })
@@ -22,5 +24,6 @@ pub(crate) fn rewrite(
     module: &Module,
     dialect: Option<Dialect>,
 ) -> Result<String> {
-    lxopt_mlir::rewrite(&session.source.text, module, dialect).map_err(failure)
+    lxopt_mlir::rewrite(&session.source.text, &|name| session.args.c.picks(name), module, dialect)
+        .map_err(failure)
 }

@@ -17,7 +17,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Expr, Function, Module, Shape, VarId};
+use lxopt_ir::{Diagnostic, Expr, Function, Module, Shape, VarId};
 use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::ir::{self as mlir, Location};
@@ -49,11 +49,7 @@ pub(crate) fn module<'c>(
     module: &Module,
     dialect: Dialect,
 ) -> Result<(mlir::Module<'c>, Callees), Error> {
-    if let Some(function) = module.functions.iter().find(|function| function.is_spmd()) {
-        let message =
-            "MLIR output has no ranks or messages; use '--emit=c' and build it with mpicc";
-        return Err(lxopt_ir::Diagnostic::error(function.span, message).into());
-    }
+    refuse_ranks(module)?;
     let mut callees = Callees::default();
     let mut top = Builder::new(context);
     top.open(&[]);
@@ -70,6 +66,12 @@ pub(crate) fn module<'c>(
     top.drain_into(built.body(), None);
     context::must(context, "verify the output", || built.as_operation().verify())?;
     Ok((built, callees))
+}
+
+pub(crate) fn refuse_ranks(module: &Module) -> Result<(), Diagnostic> {
+    let message = "MLIR output has no ranks or messages; use '--emit=c' and build it with mpicc";
+    let over_ranks = module.functions.iter().find(|function| function.is_spmd());
+    over_ranks.map_or(Ok(()), |function| Err(Diagnostic::error(function.span, message)))
 }
 
 /// The translation of one function.

@@ -27,22 +27,28 @@ use ops::Node;
 use runs::Nests;
 
 /// The nests of an MLIR file as functions, and a remark for each nest that cannot be one.
-pub fn read(text: &str) -> Result<(Module, Vec<Diagnostic>), Error> {
+/// `is_wanted` picks the `func.func`s to look at, by name.
+pub fn read(
+    text: &str,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<(Module, Vec<Diagnostic>), Error> {
     with_parsed(text, |top, locator| {
-        let nests = Nests::find(top, locator)?;
+        let nests = Nests::find(top, locator, is_wanted)?;
         Ok((nests.module(), nests.remarks))
     })
 }
 
 /// The file, with each nest whose function differs in `transformed` replaced. The new loops are
 /// `affine` where the old ones were. Given a `dialect`, every nest is written anew in that one.
+/// `is_wanted` must be as it was for [`read`].
 pub fn rewrite(
     text: &str,
+    is_wanted: &dyn Fn(&str) -> bool,
     transformed: &Module,
     dialect: Option<Dialect>,
 ) -> Result<String, Error> {
     with_parsed(text, |top, locator| {
-        replace::all(top, &Nests::find(top, locator)?, transformed, dialect)?;
+        replace::all(top, &Nests::find(top, locator, is_wanted)?, transformed, dialect)?;
         let flags = OperationPrintingFlags::new().enable_debug_info(locator.has_locations, false);
         top.to_string_with_flags(flags).map_err(|error| Error::Internal(error.to_string()))
     })
@@ -81,7 +87,7 @@ pub fn pass(
         // SAFETY: no node outlives this call.
         let top = unsafe { Node::from_raw(top.to_raw()) };
         let mut work = || -> Result<(), Error> {
-            let nests = Nests::find(top, &Locator::new("", top))?;
+            let nests = Nests::find(top, &Locator::new("", top), &|_| true)?;
             let mut module = nests.module();
             transform(&mut module).map_err(Error::Internal)?;
             replace::all(top, &nests, &module, None)

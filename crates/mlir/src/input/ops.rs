@@ -1,4 +1,6 @@
 //! Reading verified operations. An accessor panics if the operation lacks what its kind must have.
+//!
+//! melior's errors print the whole function, so a test comes before any conversion that may fail.
 
 use std::ffi::CString;
 
@@ -62,7 +64,7 @@ impl<'c> Inspect<'c> for Node<'c> {
     }
 
     fn body(self, region: usize) -> Option<Body<'c>> {
-        self.region(region).ok()?.first_block()
+        self.regions().nth(region)?.first_block()
     }
 
     fn bodies(self) -> Vec<Body<'c>> {
@@ -115,12 +117,15 @@ pub(super) fn arguments(block: Body<'_>) -> Vec<Val<'_>> {
 
 /// The operation that gives `value`, unless it is an argument of a block.
 pub(super) fn producer(value: Val<'_>) -> Option<Node<'_>> {
-    OperationResult::try_from(value).ok().map(|result| result.owner())
+    value
+        .is_operation_result()
+        .then(|| OperationResult::try_from(value).ok())?
+        .map(|result| result.owner())
 }
 
 /// The function whose argument `value` is, and its position.
 pub(super) fn function_argument(value: Val<'_>) -> Option<(Node<'_>, usize)> {
-    let argument = BlockArgument::try_from(value).ok()?;
+    let argument = value.is_block_argument().then(|| BlockArgument::try_from(value).ok())??;
     // SAFETY: a block lives as long as its arguments.
     let block = unsafe { Body::from_raw(argument.owner().to_raw()) };
     let function = block.parent_operation().filter(|parent| parent.kind() == "func.func")?;

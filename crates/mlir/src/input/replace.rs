@@ -19,6 +19,7 @@ pub(super) fn all<'c>(
     transformed: &Module,
     dialect: Option<Dialect>,
 ) -> Result<(), Error> {
+    emit::refuse_ranks(transformed)?;
     let owner = top.context();
     // SAFETY: the result borrows from `owner`, which is kept until this call ends.
     let context = unsafe { owner.to_ref() };

@@ -26,8 +26,12 @@ pub(super) struct Nests<'c> {
 }
 
 impl<'c> Nests<'c> {
-    pub(super) fn find(top: Node<'c>, locator: &Locator) -> Result<Self, Error> {
-        let mut finder = Finder { locator, nests: Vec::new(), declined: Vec::new() };
+    pub(super) fn find(
+        top: Node<'c>,
+        locator: &Locator,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, Error> {
+        let mut finder = Finder { locator, is_wanted, nests: Vec::new(), declined: Vec::new() };
         finder.inside(top);
         if let Some(error) = finder.declined.iter().find(|said| said.severity == Severity::Error) {
             return Err(error.clone().into());
@@ -67,6 +71,7 @@ fn has_loop(op: Node) -> bool {
 
 struct Finder<'a, 'c> {
     locator: &'a Locator<'a>,
+    is_wanted: &'a dyn Fn(&str) -> bool,
     nests: Vec<Nest<'c>>,
     declined: Vec<Diagnostic>,
 }
@@ -84,8 +89,9 @@ impl<'c> Finder<'_, 'c> {
         let is_known = ["builtin.", "func.", "affine.", "scf.", "memref.", "omp."]
             .iter()
             .any(|d| kind.starts_with(d));
+        let name = op.attr("sym_name").filter(|_| kind == "func.func").and_then(ops::string);
         let reason = match () {
-            _ if !has_loop(op) => return,
+            _ if !has_loop(op) || name.is_some_and(|name| !(self.is_wanted)(&name)) => return,
             _ if op.has_attribute(KEEP) => format!("it is marked '{KEEP}'"),
             _ if !is_known => format!("lxopt does not know how '{kind}' runs its loops"),
             _ => return op.bodies().into_iter().for_each(|block| self.block(block)),
