@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "call.h"
@@ -55,6 +56,11 @@ static void put(double value) {
 
 int main(int argc, char **argv) {
   (void)argv;
+  /* Some kernels keep whole images in local arrays. */
+  struct rlimit stack;
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = stack.rlim_max;
+  setrlimit(RLIMIT_STACK, &stack);
   ARGUMENTS
   double call_start = now();
   CALL;

@@ -1,6 +1,6 @@
 //! Where elements lie, and where local arrays get their memory.
 
-use lxopt_ir::{Access, Dim, Expr, Layout, Scalar, Shape, VarId};
+use lxopt_ir::{Access, Attrs, Dim, Expr, Layout, Scalar, Shape, VarId, attr};
 
 use crate::function::{Facts, Mode, Writer};
 use crate::text::Text;
@@ -57,7 +57,8 @@ impl Writer<'_> {
     }
 
     /// Declares a local array, and gives the statements that end its life.
-    pub fn declare_array(&mut self, var: VarId, shape: &Shape, is_zeroed: bool) -> Vec<String> {
+    pub fn declare_array(&mut self, var: VarId, shape: &Shape, attrs: &Attrs) -> Vec<String> {
+        let is_zeroed = !attrs.has(attr::UNINIT);
         let element_bytes = self.facts.function.vars[var].ty.scalar.bytes() as i64;
         let cells = extents(shape)
             .try_fold(1_i64, |cells, extent| cells.checked_mul(extent.as_int()?.max(0)));
@@ -84,7 +85,8 @@ impl Writer<'_> {
         self.line(format!("const {} {bytes} = {size};", self.unit.scalar_type(Scalar::Index)));
         let buffer = format!("$buffer{}", self.buffers);
         self.buffers += 1;
-        let mut memory = format!("{}(&{buffer}, {bytes})", self.unit.runtime("reserve"));
+        let reserve = if attrs.has(attr::OPTIONAL) { "try_reserve" } else { "reserve" };
+        let mut memory = format!("{}(&{buffer}, {bytes})", self.unit.runtime(reserve));
         let clear = |memory: &str| format!("__builtin_memset({memory}, 0, (__SIZE_TYPE__){bytes})");
         if is_shared {
             memory = if is_zeroed { clear(&memory) } else { memory };

@@ -10,26 +10,34 @@
 #define @(pointer) __asm__ __volatile__("" : : "r"(pointer) : "memory")
 
 /// times
+/* A size that does not fit stays one that no allocation satisfies. */
 $inline int64_t @(int64_t $size, int64_t $extent) {
   if ($extent <= 0) return 0;
-  if (__builtin_mul_overflow($size, $extent, &$size)) __builtin_abort();
-  return $size;
+  return __builtin_mul_overflow($size, $extent, &$size) ? __INT64_MAX__ : $size;
 }
 
 /// buffer
 typedef struct { char *$memory; int64_t $bytes; } @;
 
-/// reserve
-/* Memory for a local array, which is kept for the array's next life. */
-static __attribute__((__noinline__, __malloc__, __assume_aligned__(64), __returns_nonnull__))
+/// try_reserve
+/* Memory for a local array, which is kept for the array's next life; null if there is none. */
+static __attribute__((__noinline__, __malloc__, __assume_aligned__(64)))
 void *@($buffer *$from, int64_t $bytes) {
   if (!$from->$memory || $bytes > $from->$bytes) {
     __builtin_free($from->$memory);
-    $from->$memory = __builtin_malloc((__SIZE_TYPE__)$bytes + 64);
+    $from->$memory = $bytes < __INT64_MAX__ - 64 ? __builtin_malloc((__SIZE_TYPE__)$bytes + 64) : 0;
     $from->$bytes = $bytes;
-    if (!$from->$memory) __builtin_abort();
+    if (!$from->$memory) return 0;
   }
   return $from->$memory + (-(__UINTPTR_TYPE__)$from->$memory & 63);
+}
+
+/// reserve
+static __attribute__((__noinline__, __malloc__, __assume_aligned__(64), __returns_nonnull__))
+void *@($buffer *$from, int64_t $bytes) {
+  void *$memory = $try_reserve($from, $bytes);
+  if (!$memory) __builtin_abort();
+  return $memory;
 }
 
 /// team

@@ -1,6 +1,6 @@
 //! Statements.
 
-use lxopt_ir::{Assign, BinaryOp, Decl, Expr, If, Loop, Scalar, Stmt, StmtKind, attr};
+use lxopt_ir::{Assign, BinaryOp, Decl, Expr, If, Loop, Scalar, Stmt, StmtKind};
 
 use crate::function::{Mode, Writer};
 use crate::scalar::wraps;
@@ -33,7 +33,7 @@ impl Writer<'_> {
         match &stmt.kind {
             _ if self.threaded(stmt) => {}
             StmtKind::Decl(Decl { var, shape: Some(shape), .. }) => {
-                return self.declare_array(*var, shape, !stmt.attrs.has(attr::UNINIT));
+                return self.declare_array(*var, shape, &stmt.attrs);
             }
             StmtKind::Decl(decl) => self.declare(decl),
             StmtKind::Assign(assign) => self.line(self.assignment(assign)),

@@ -16,11 +16,13 @@ pub(crate) struct Storage {
     pub array: Array,
     /// For each cell of a local, whether its value is undefined. Empty for an argument.
     undefined: Vec<bool>,
+    /// Whether it is an optional local for which there was no memory.
+    is_missing: bool,
 }
 
 impl Storage {
     pub fn empty(var: &Var) -> Self {
-        Self { array: Array::empty(var.ty.scalar), undefined: Vec::new() }
+        Self { array: Array::empty(var.ty.scalar), undefined: Vec::new(), is_missing: false }
     }
 }
 
@@ -42,10 +44,14 @@ impl Machine<'_> {
         let array = axes_of(shape, |_| bounds.next(), |_| (0, 0))
             .and_then(|axes| Array::zeroed(local.ty.scalar, axes, &Layout::Dense));
         let Some(array) = array else {
+            if self.stmt().attrs.has(lxopt_ir::attr::OPTIONAL) {
+                self.arrays[var] = Storage { is_missing: true, ..Storage::empty(local) };
+                return Ok(0);
+            }
             return stop(FaultKind::Limit, format!("'{}' is too large to allocate", local.name));
         };
         let cells = array.cells;
-        self.arrays[var] = Storage { array, undefined: vec![is_uninit; cells] };
+        self.arrays[var] = Storage { array, undefined: vec![is_uninit; cells], is_missing: false };
         Ok(cells)
     }
 
@@ -88,8 +94,9 @@ impl Machine<'_> {
                 cell.wrapping_add(subscript.wrapping_sub(axis.low).wrapping_mul(axis.stride))
             });
         let offset = cell.wrapping_mul(array.scalar().bytes() as i64);
-        self.regs[dst] =
-            Word::of((array.bytes().as_ptr().addr() as u64).wrapping_add_signed(offset));
+        let start =
+            if self.arrays[place.var].is_missing { 0 } else { array.bytes().as_ptr().addr() };
+        self.regs[dst] = Word::of((start as u64).wrapping_add_signed(offset));
         Ok(())
     }
 

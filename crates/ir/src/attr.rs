@@ -22,6 +22,8 @@ pub const DYNAMIC: &str = "dynamic";
 pub const TEAM: &str = "team";
 /// On a `var` with no initializer: it is written before it is read, so it need not start as zero.
 pub const UNINIT: &str = "uninit";
+/// On an uninitialized array: if there is no memory for it, the `address` of its first element is 0, and the program goes on.
+pub const OPTIONAL: &str = "optional";
 /// On a loop: `vectorize` is to run its iterations in vector lanes.
 pub const VECTOR: &str = "vector";
 /// On a loop, a constant: `vectorize` is to run this many iterations (or vectors of them) side by side.

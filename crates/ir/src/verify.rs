@@ -264,6 +264,11 @@ fn attr_places(stmt: &Stmt) -> Checked {
                 matches!(&stmt.kind, StmtKind::Decl(decl) if decl.init.is_none()),
                 "a 'var' with no initializer",
             ),
+            attr::OPTIONAL => (
+                stmt.attrs.has(attr::UNINIT)
+                    && matches!(&stmt.kind, StmtKind::Decl(decl) if decl.shape.is_some()),
+                "an array that is marked '#[uninit]'",
+            ),
             _ => continue,
         };
         require(fits, || format!("'#[{}]' belongs on {place}", attribute.name))?;

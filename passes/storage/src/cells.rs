@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use lxopt_dataflow::{Accesses, Site};
-use lxopt_ir::{BinaryOp, Block, Expr, Function, Range, Span, Stmt};
-use lxopt_poly::vars;
+use lxopt_ir::{BinaryOp, Block, Dim, Expr, Function, Range, Shape, Span, Stmt};
+use lxopt_poly::{Distance, vars};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
 
 /// The cells that `sites` may touch in each iteration of their outer `depth` loops.
@@ -41,40 +41,118 @@ fn bounds(conj: &Conj, var: Var) -> [Vec<Aff>; 2] {
     [lower, upper]
 }
 
+/// Lower and upper bounds, over the parameters, on what `value` is on some instances.
+pub(crate) fn bounds_of(
+    instances: &Conj,
+    value: &Aff,
+    solver: &Solver,
+) -> Result<[Vec<Aff>; 2], GaveUp> {
+    let unknowns = instances.vars().into_iter().chain(value.vars());
+    let unknowns = unknowns.filter(|&var| !vars::is_parameter(var)).unique().collect_vec();
+    let taken =
+        solver.shadow(&instances.with(Constraint::equal(vars::scratch(0), value)), &unknowns)?;
+    Ok(bounds(&taken, vars::scratch(0)))
+}
+
+/// A function of the parameters alone, as an expression.
+pub(crate) fn over_parameters(accesses: &Accesses, aff: &Aff) -> Expr {
+    accesses.symbols.expr(aff, &|_| unreachable!("only parameters occur"))
+}
+
 /// A range over the parameters that holds each value on its set of instances; `None` if there is none.
 pub(crate) fn range_of(
     accesses: &Accesses,
     values: &[(&Conj, Aff)],
     solver: &Solver,
 ) -> Result<Option<Range>, GaveUp> {
-    let value = vars::scratch(0);
     let (mut lowest, mut highest) = (Vec::new(), Vec::new());
-    for (instances, own) in values {
-        let unknowns = instances.vars().into_iter().chain(own.vars());
-        let unknowns = unknowns.filter(|&var| !vars::is_parameter(var)).unique().collect_vec();
-        let taken = solver.shadow(&instances.with(Constraint::equal(value, own)), &unknowns)?;
-        if solver.is_empty(&taken)? {
+    for (instances, value) in values {
+        if solver.is_empty(instances)? {
             continue;
         }
         let simplest = |list: Vec<Aff>| list.into_iter().min_by_key(|bound| bound.terms().len());
-        let [Some(low), Some(high)] = bounds(&taken, value).map(simplest) else { return Ok(None) };
+        let [Some(low), Some(high)] = bounds_of(instances, value, solver)?.map(simplest) else {
+            return Ok(None);
+        };
         lowest.push(-low);
         highest.push(high + 1);
     }
     if lowest.iter().chain(&highest).any(Aff::overflowed) {
         return Err(GaveUp::TooLarge);
     }
-    let joined = |op, limits: &[Aff], sign| {
+    let joined = |op, limits: &[Aff], sign: i64| {
         let is_exceeded =
             |own: &&Aff| limits.iter().any(|other| (other - *own).as_constant() > Some(0));
         let limits = limits.iter().filter(|own| !is_exceeded(own)).unique();
-        let limits = limits.map(|own| accesses.symbols.expr(&(own * sign), &|_| unreachable!()));
-        Expr::chain(op, limits).unwrap_or(0.into())
+        Expr::chain(op, limits.map(|own| over_parameters(accesses, &(own * sign))))
+            .unwrap_or(0.into())
     };
     Ok(Some(Range::exclusive(
         joined(BinaryOp::Min, &lowest, -1),
         joined(BinaryOp::Max, &highest, 1),
     )))
+}
+
+/// A range that holds the subscripts of `sites` in one dimension; `None` if they depend on data.
+pub(crate) fn touched_range(
+    accesses: &Accesses,
+    sites: &[&Site],
+    dimension: usize,
+    solver: &Solver,
+) -> Result<Option<Range>, GaveUp> {
+    let values = sites.iter().map(|site| Some((&site.domain, site.subscripts[dimension].clone()?)));
+    values
+        .collect::<Option<Vec<_>>>()
+        .map_or(Ok(None), |values| range_of(accesses, &values, solver))
+}
+
+/// The least and the greatest of some values on their sets of instances, if those are constants of a sane size.
+pub(crate) fn constant_range<'a>(
+    accesses: &Accesses,
+    values: impl IntoIterator<Item = (&'a Conj, Aff)>,
+    solver: &Solver,
+) -> Result<Option<(i64, i64)>, GaveUp> {
+    let mut ends = Vec::new();
+    for (instances, value) in values {
+        let instances = instances.intersect(&accesses.context);
+        if !solver.is_empty(&instances)? {
+            let Distance { least: Some(least), most: Some(most) } =
+                Distance::of(&value, &instances, solver)?
+            else {
+                return Ok(None);
+            };
+            ends.extend([least, most]);
+        }
+    }
+    Ok(ends
+        .iter()
+        .copied()
+        .minmax()
+        .into_option()
+        .filter(|_| ends.iter().all(|&end| i32::try_from(end).is_ok())))
+}
+
+/// Whether all of `sites` have one subscript in a dimension, and `is_fixed` holds for all its variables.
+pub(crate) fn has_fixed_subscript(
+    sites: &[&Site],
+    dimension: usize,
+    is_fixed: &impl Fn(Var) -> bool,
+) -> bool {
+    let subscript = sites.iter().map(|site| &site.subscripts[dimension]).all_equal_value();
+    matches!(subscript, Ok(Some(subscript)) if subscript.vars().into_iter().all(is_fixed))
+}
+
+/// The extents of a shape, for a remark.
+pub(crate) fn show_extents(function: &Function, shape: &Shape) -> String {
+    shape.dims.iter().filter_map(Dim::range).map(|range| function.show(&range.extent())).join(", ")
+}
+
+/// What an iterator or a coordinate of a set is at `site`, for the cell with these subscripts.
+pub(crate) fn name_at(accesses: &Accesses, site: &Site, cell: &[Expr], var: Var) -> Expr {
+    match (0..cell.len()).find(|&own| vars::subscript(own) == var) {
+        Some(dimension) => cell[dimension].clone(),
+        None => accesses.iterator_at(site, var).expect("only the iterators around the site remain"),
+    }
 }
 
 /// Writes loops over sets of cells, at a place inside the outer loops of a site.
@@ -145,10 +223,7 @@ impl Scanner<'_> {
     }
 
     fn names<'a>(&'a self, cell: &'a [Expr]) -> impl Fn(Var) -> Expr + 'a {
-        move |var| match (0..cell.len()).find(|&own| vars::subscript(own) == var) {
-            Some(dimension) => cell[dimension].clone(),
-            None => self.accesses.iterator_at(self.site, var).expect("only outer iterators remain"),
-        }
+        move |var| name_at(self.accesses, self.site, cell, var)
     }
 }
 
@@ -160,7 +235,7 @@ fn guarded(test: Expr, stmt: Stmt, span: Span) -> Stmt {
 pub(crate) fn declared(
     function: &Function,
     accesses: &mut Accesses,
-    shape: &lxopt_ir::Shape,
+    shape: &Shape,
 ) -> (Conj, bool) {
     let symbols = &mut accesses.symbols;
     let mut read = lxopt_poly::Translator { function, symbols, iterators: &[], varies: &|_| false };

@@ -13,7 +13,7 @@ pub(crate) fn is_sealed(stmt: &Stmt) -> bool {
     [attr::KEEP, attr::SCHEDULE, attr::PLAN, attr::TEAM, attr::PIPELINE]
         .iter()
         .any(|name| stmt.attrs.has(name))
-        || matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..))
+        || matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
 }
 
 /// The variables that must keep their storage: those of sealed statements, directives, attributes and addresses.

@@ -324,12 +324,12 @@ impl Builder<'_> {
     fn private_shape(&self, sites: &[Site]) -> Result<Option<Shape>, GaveUp> {
         let mut dims = Vec::new();
         for (dimension, declared) in self.shape.dims.iter().enumerate() {
-            let values =
-                sites.iter().map(|site| Some((&site.domain, site.subscripts[dimension].clone()?)));
-            let range = match values.collect::<Option<Vec<_>>>() {
-                Some(values) => cells::range_of(self.accesses, &values, self.solver)?,
-                None => None,
-            };
+            let range = cells::touched_range(
+                self.accesses,
+                &sites.iter().collect_vec(),
+                dimension,
+                self.solver,
+            )?;
             let Some(range) = range.or(declared.range().cloned()) else { return Ok(None) };
             dims.push(Dim::Range(range));
         }

@@ -152,6 +152,14 @@ impl Folder<'_> {
         let assigns =
             |stmt: &Stmt| stmt.any(&|inner| inner.target().is_some_and(|target| target.var == var));
         let Some(last_update) = life.iter().rposition(assigns) else { return false };
+        // No plan can see into such a loop, and there a register is the better home.
+        let depends_on_data = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::For(_) => stmt.kind.exprs().into_iter().any(Expr::has_load),
+            kind => matches!(kind, StmtKind::While(_)),
+        };
+        if life.iter().any(|stmt| stmt.any(&|inner| depends_on_data(inner) && assigns(inner))) {
+            return false;
+        }
         let stores =
             (last_update + 1..life.len()).filter_map(|own| Some((own, this.cell(var, life, own)?)));
         let stores: Vec<_> = stores.collect();

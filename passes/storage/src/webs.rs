@@ -8,13 +8,16 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_dataflow::{Accesses, Action, Constants, Site, Step, rewrite_occurrences};
+use lxopt_dataflow::{
+    Accesses, Action, Constants, Site, Step, earlier_iterator, rewrite_occurrences,
+};
 use lxopt_ir::{Access, Decl, Expr, Function, Shape, Stmt, StmtKind, VarId, attr, walk};
 use lxopt_pass::Context;
 use lxopt_poly::{Scope, vars};
 use lxopt_sets::{GaveUp, Solver};
 use petgraph::unionfind::UnionFind;
 
+use crate::cells;
 use crate::edit::{self, Edits};
 
 /// How far to go.
@@ -24,6 +27,8 @@ pub(crate) enum Goal {
     Rename,
     /// Split locals and one-cell arguments, and move declarations into loops.
     Privatize,
+    /// The same, and also move an array into a loop whose iterations each use only a few of its subscripts.
+    Fold,
 }
 
 /// Accesses that share values.
@@ -47,7 +52,7 @@ pub(crate) fn split(function: &mut Function, goal: Goal, context: &Context) -> b
     let is_wanted = |var: VarId| {
         let is_small_or_bounded = |shape: &Shape| match goal {
             Goal::Rename => shape.dims.iter().all(|dim| dim.range().is_some()),
-            Goal::Privatize => shape.dims.is_empty(),
+            Goal::Privatize | Goal::Fold => shape.dims.is_empty(),
         };
         assigned[var]
             && !pinned.contains(&var)
@@ -154,7 +159,9 @@ impl<'a> Splitter<'a> {
         for (web, home) in leaving.into_iter().zip(homes) {
             if web.is_read_at_exit || web.sites.iter().any(|site| site.action == Action::Read) {
                 let first_value = literal.clone().filter(|_| web.reads_first_value);
-                self.settle(var, web, home, first_value, declared_at.map_or(0, Site::depth));
+                let is_optional = declaration.is_some_and(|stmt| stmt.attrs.has(attr::OPTIONAL));
+                self.remark_on_depth(var, web, &home, declared_at.map_or(0, Site::depth));
+                self.settle(var, web, home, first_value, is_optional);
                 live += 1;
             } else {
                 web.sites.iter().for_each(|site| self.edits.at(site.ordinal()).is_removed = true);
@@ -210,7 +217,7 @@ impl<'a> Splitter<'a> {
         let outermost = declared_at.map_or(0, |site| site.path.len() - 1);
         let deepest = match self.goal {
             Goal::Rename => first.path[outermost].depth,
-            Goal::Privatize => web.carrier.unwrap_or(usize::MAX),
+            Goal::Privatize | Goal::Fold => web.carrier.unwrap_or(usize::MAX),
         };
         let is_possible = |level: &usize| {
             let step = first.path[*level];
@@ -227,7 +234,9 @@ impl<'a> Splitter<'a> {
             if !kept.contains(&true)
                 || is_loop_body
                     && (kept != self.kept_dimensions(web, rank, step.depth - 1)
-                        || self.accesses.carries(&web.sites, step.depth - 1, solver)?)
+                        || self.accesses.carries(&web.sites, step.depth - 1, solver)?
+                        || self.goal == Goal::Fold
+                            && self.narrows(web, rank, step.depth, solver)?)
             {
                 return Ok(Home { step, kept });
             }
@@ -235,23 +244,73 @@ impl<'a> Splitter<'a> {
         let step = first.path[outermost];
         let kept = match self.goal {
             Goal::Rename => vec![true; rank],
-            Goal::Privatize => self.kept_dimensions(web, rank, step.depth),
+            Goal::Privatize | Goal::Fold => self.kept_dimensions(web, rank, step.depth),
         };
         Ok(Home { step, kept })
     }
 
+    /// Whether some subscript takes a bounded number of values in one iteration of `depth` loops, and more in the last of them.
+    fn narrows(
+        &self,
+        web: &Web,
+        rank: usize,
+        depth: usize,
+        solver: &Solver,
+    ) -> Result<bool, GaveUp> {
+        let width = |dimension: usize, depth: usize| {
+            let other = |var| {
+                Some(earlier_iterator(vars::depth_of(var).filter(|&own| own >= depth)?).into())
+            };
+            let first = web.sites[0];
+            let distances = web.sites.iter().map(|site| {
+                let (own, origin) = site.subscripts[dimension]
+                    .as_ref()
+                    .zip(first.subscripts[dimension].as_ref())?;
+                Some((
+                    site.domain.intersect(&first.domain.substitute(&other)),
+                    own - origin.substitute(&other),
+                ))
+            });
+            let Some(distances) = distances.collect::<Option<Vec<_>>>() else { return Ok(None) };
+            let range = cells::constant_range(
+                self.accesses,
+                distances.iter().map(|own| (&own.0, own.1.clone())),
+                solver,
+            )?;
+            Ok(range.map(|(least, most)| most - least))
+        };
+        for dimension in 0..rank {
+            if let Some(inner) = width(dimension, depth)?
+                && width(dimension, depth - 1)?.is_none_or(|outer| inner < outer)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// For each dimension, whether its subscript may take two values in one iteration of `depth` loops.
     fn kept_dimensions(&self, web: &Web, rank: usize, depth: usize) -> Vec<bool> {
-        let is_fixed = |dimension: usize| {
-            let subscript =
-                web.sites.iter().map(|site| &site.subscripts[dimension]).all_equal_value();
-            let Ok(Some(subscript)) = subscript else { return false };
-            subscript.vars().into_iter().all(|var| match vars::depth_of(var) {
-                Some(own) => own < depth,
-                None => self.accesses.depth_of_symbol(var) <= depth,
-            })
+        let is_fixed = |var| match vars::depth_of(var) {
+            Some(own) => own < depth,
+            None => self.accesses.depth_of_symbol(var) <= depth,
         };
-        (0..rank).map(|dimension| !is_fixed(dimension)).collect()
+        (0..rank)
+            .map(|dimension| !cells::has_fixed_subscript(&web.sites, dimension, &is_fixed))
+            .collect()
+    }
+
+    fn remark_on_depth(&self, var: VarId, web: &Web, home: &Home, old_depth: usize) {
+        let (first, step) = (web.sites[0], home.step);
+        if step.depth > old_depth {
+            let owner = match self.accesses.loops[first.loops[step.depth - 1]].iterator {
+                Some(iterator) => format!("loop '{}'", self.function.name_of(iterator)),
+                None => "the 'while' loop".into(),
+            };
+            let name = self.function.name_of(var);
+            self.context
+                .remark(first.span, format!("'{name}' is private to each iteration of {owner}"));
+        }
     }
 
     fn settle(
@@ -260,7 +319,7 @@ impl<'a> Splitter<'a> {
         web: &Web,
         home: Home,
         first_value: Option<Expr>,
-        old_depth: usize,
+        is_optional: bool,
     ) {
         let (first, Home { step, kept }) = (web.sites[0], home);
         let old_dims = self.shapes.get(&var).into_iter().flat_map(|shape| &shape.dims);
@@ -268,11 +327,12 @@ impl<'a> Splitter<'a> {
         let new = edit::local_like(self.function, var, dims.len());
         let edit = self.edits.at(step.ordinal);
         if !dims.is_empty() {
-            edit.before.push(Stmt::declare_uninit(
-                new,
-                Some(Shape { dims, ..Shape::default() }),
-                first.span,
-            ));
+            let mut array =
+                Stmt::declare_uninit(new, Some(Shape { dims, ..Shape::default() }), first.span);
+            if is_optional && step == first.path[0] {
+                array.attrs.set_flag(attr::OPTIONAL);
+            }
+            edit.before.push(array);
         } else if first.action == Action::Write && first.ordinal() == step.ordinal {
             edit.declares = true;
         } else {
@@ -283,15 +343,6 @@ impl<'a> Splitter<'a> {
         }
         if web.is_read_at_exit {
             self.at_exit.push(Stmt::assign(Access::new(var, Vec::new()), new.into(), first.span));
-        }
-        if step.depth > old_depth {
-            let owner = match self.accesses.loops[first.loops[step.depth - 1]].iterator {
-                Some(iterator) => format!("loop '{}'", self.function.name_of(iterator)),
-                None => "the 'while' loop".into(),
-            };
-            let name = self.function.name_of(var);
-            self.context
-                .remark(first.span, format!("'{name}' is private to each iteration of {owner}"));
         }
         self.moves
             .extend(web.sites.iter().map(|site| ((var, site.occurrence), (new, kept.clone()))));

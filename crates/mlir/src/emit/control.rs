@@ -60,7 +60,9 @@ impl<'c> Emitter<'_, 'c> {
             }
             StmtKind::Decl(decl) => {
                 let value = match (&decl.shape, &decl.init) {
-                    (Some(shape), _) => self.allocate(decl.var, shape, on_heap),
+                    (Some(shape), _) => {
+                        self.allocate(decl.var, shape, stmt.attrs.has(attr::OPTIONAL), on_heap)
+                    }
                     (_, Some(init)) => self.affine_value(init),
                     _ => self.expr(&Expr::zero(self.function.vars[decl.var].ty)),
                 };

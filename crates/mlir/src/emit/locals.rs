@@ -13,6 +13,9 @@ const ALIGNMENT: i64 = 64;
 /// How much of a thread's stack arrays may take.
 const FRAME_BYTES: i64 = 256 << 10;
 
+/// More than any machine can address.
+const TOO_MANY_BYTES: i64 = 1 << 62;
+
 /// The block in which a thread allocates its small arrays.
 pub(super) struct Frame<'c> {
     depth: usize,
@@ -44,6 +47,7 @@ impl<'c> Emitter<'_, 'c> {
         &mut self,
         var: VarId,
         shape: &Shape,
+        is_optional: bool,
         on_heap: &mut Vec<Val<'c>>,
     ) -> Val<'c> {
         let element = self.function.vars[var].ty.scalar.bytes() as i64;
@@ -52,7 +56,7 @@ impl<'c> Emitter<'_, 'c> {
             .iter()
             .try_fold(element, |bytes, dim| bytes.checked_mul(constant_extent(dim)?));
         let Some(bytes) = bytes.filter(|&bytes| bytes <= self.frame.bytes_left) else {
-            on_heap.push(self.allocate_on_heap(var, shape));
+            on_heap.push(self.allocate_on_heap(var, shape, is_optional));
             return on_heap[on_heap.len() - 1];
         };
         self.frame.bytes_left -= bytes;
@@ -60,7 +64,7 @@ impl<'c> Emitter<'_, 'c> {
             if this.frame.on_heap.is_none() {
                 return this.allocate_on_stack(var, shape, bytes / element);
             }
-            let array = this.allocate_on_heap(var, shape);
+            let array = this.allocate_on_heap(var, shape, is_optional);
             this.frame.on_heap.get_or_insert_default().push(array);
             array
         })
@@ -84,14 +88,24 @@ impl<'c> Emitter<'_, 'c> {
         self.b.value(op.attr("alignment", ALIGNMENT.to_string()), &self.array_type(var, shape))
     }
 
-    fn allocate_on_heap(&mut self, var: VarId, shape: &Shape) -> Val<'c> {
+    fn allocate_on_heap(&mut self, var: VarId, shape: &Shape, is_optional: bool) -> Val<'c> {
         let extents = shape.dims.iter().filter_map(|dim| {
             let extent = Expr::binary(BinaryOp::Max, dim.range()?.extent(), 0.into());
             Some((constant_extent(dim).is_none(), extent))
         });
         if self.is_native() {
             let element = Expr::index(self.function.vars[var].ty.scalar.bytes() as i64);
-            return self.allocate_bytes(extents.fold(element, |bytes, (_, extent)| bytes * extent));
+            let bytes = extents.clone().fold(element.clone(), |bytes, (_, extent)| bytes * extent);
+            if !is_optional {
+                return self.allocate_or_stop(bytes);
+            }
+            // A size that would overflow becomes one that no allocation satisfies.
+            let rough = extents.fold(element.cast(Scalar::F64), |bytes, (_, extent)| {
+                bytes * extent.cast(Scalar::F64)
+            });
+            let fits =
+                Expr::binary(BinaryOp::Lt, rough, Expr::float(TOO_MANY_BYTES as f64, Scalar::F64));
+            return self.allocate_bytes(Expr::select(fits, bytes, TOO_MANY_BYTES.into()));
         }
         let dynamic: Vec<_> =
             extents.filter(|extent| extent.0).map(|extent| self.expr(&extent.1)).collect();
@@ -99,12 +113,16 @@ impl<'c> Emitter<'_, 'c> {
         self.b.value(op.attr("alignment", ALIGNMENT.to_string()), &self.array_type(var, shape))
     }
 
-    /// Memory from the C library. The program stops if there is none.
+    /// Memory from the C library, or null.
     fn allocate_bytes(&mut self, bytes: Expr) -> Val<'c> {
         // `aligned_alloc` wants a multiple of the alignment, and may refuse zero.
         let rounded = Expr::binary(BinaryOp::BitOr, bytes, (ALIGNMENT - 1).into()) + 1;
         let arguments = self.exprs(&[ALIGNMENT.into(), rounded]);
-        let pointer = self.call_runtime("aligned_alloc", &arguments, Some(POINTER))[0];
+        self.call_runtime("aligned_alloc", &arguments, Some(POINTER))[0]
+    }
+
+    fn allocate_or_stop(&mut self, bytes: Expr) -> Val<'c> {
+        let pointer = self.allocate_bytes(bytes);
         let (address, null) = (self.pointer_as_index(pointer), self.index(0));
         let has_failed = self.apply(BinaryOp::Eq, address, null, Type::INDEX);
         let stop = self.region("scf.yield", self.threads, |this| {

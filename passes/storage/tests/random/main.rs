@@ -1,53 +1,52 @@
 //! The passes and the reaching definitions against the interpreter, on random programs.
 
+mod pipelines;
 mod programs;
+mod trace;
 
-use lxopt_interp::{Arguments, Inputs, Interpreter, Tolerance};
+use lxopt_interp::{Inputs, Tolerance};
 use lxopt_ir::{Function, Module};
 use lxopt_pass::{Pipeline, Registry};
+use lxopt_storage::{EXPAND, FOLD, FOLD_TEMPORARIES, PRIVATIZE, RENAME, SLIDE};
+use lxopt_testkit::{Features, assert_results_within, parse_function, random_function, seeds};
 
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("LXOPT_CASES")
-        .map_or(60, |count| count.parse().expect("LXOPT_CASES is a number"))
-}
-
-fn parsed(text: &str) -> Module {
-    lxopt_ir::parse(text).unwrap_or_else(|errors| panic!("{errors:?} in\n{text}"))
-}
-
-/// Arguments with no iteration, one, and several.
-fn samples(function: &Function) -> impl Iterator<Item = Arguments> {
-    [(0, 2), (1, 0), (3, 1), (4, 5)].into_iter().zip(0..).map(|((n, m), seed)| {
-        let params = [("N".to_string(), n), ("M".to_string(), m)].into();
-        Arguments::generate(function, &Inputs { params, seed, ..Inputs::default() }).unwrap()
+/// Functions that reuse a few temporaries all the time, and general ones.
+fn functions(count: u64) -> impl Iterator<Item = Function> {
+    seeds(count).flat_map(|seed| {
+        [parse_function(&programs::generate(seed)), random_function(seed, Features::ALL)]
     })
 }
 
-/// Checks that a pipeline keeps every bit, and that some of the programs get a remark with each of `words`.
-fn keeps_results(pipeline: &str, words: &[&str]) {
-    use lxopt_storage::*;
-    let registry =
-        [RENAME, PRIVATIZE, FOLD_TEMPORARIES].into_iter().fold(Registry::default(), Registry::with);
+fn stencil_pipelines(count: u64) -> impl Iterator<Item = Function> {
+    seeds(count).map(|seed| parse_function(&pipelines::generate(seed)))
+}
+
+/// Sizes that give no iteration, one, and several.
+fn inputs() -> impl Iterator<Item = Inputs> {
+    [(0, 2), (1, 0), (3, 1), (4, 5), (11, 7)].into_iter().zip(0..).map(|((n, m), seed)| Inputs {
+        params: [("N".to_string(), n), ("M".to_string(), m)].into(),
+        seed,
+        ..Inputs::default()
+    })
+}
+
+/// Checks that a pipeline keeps every bit, and that some of the functions get a remark with each of `words`.
+fn keeps_results(pipeline: &str, functions: impl Iterator<Item = Function>, words: &[&str]) {
+    let own = [RENAME, PRIVATIZE, FOLD_TEMPORARIES, EXPAND, FOLD, SLIDE];
+    let others = [
+        lxopt_schedule::SCHEDULE,
+        lxopt_tile::TILE,
+        lxopt_parallelize::PARALLELIZE,
+        lxopt_hnf_codegen::HNF_CODEGEN,
+    ];
+    let registry = own.into_iter().chain(others).fold(Registry::default(), Registry::with);
     let passes = Pipeline::parse(&registry, pipeline).unwrap();
     let mut remarks = Vec::new();
-    for seed in seeds() {
-        let before = parsed(&programs::generate(seed));
-        let mut after = before.clone();
-        let outcome = passes.run(&mut after, &Default::default(), &mut remarks);
-        let case = format!("seed {seed}:\n{before}\nbecame\n{after}");
-        assert!(outcome.is_ok(), "{outcome:?}, {case}");
-        for mut expected in samples(&before.functions[0]) {
-            let mut found = expected.clone();
-            Interpreter::default().run(&before.functions[0], &mut expected).unwrap();
-            let run = Interpreter::default().run(&after.functions[0], &mut found);
-            assert!(run.is_ok(), "{run:?} for {}, {case}", found.sizes());
-            assert_eq!(
-                found.difference(&expected, Tolerance::Exact),
-                None,
-                "{}, {case}",
-                found.sizes()
-            );
-        }
+    for before in functions {
+        let mut module = Module { externs: Vec::new(), functions: vec![before.clone()] };
+        let outcome = passes.run(&mut module, &Default::default(), &mut remarks);
+        assert!(outcome.is_ok(), "{outcome:?} for\n{before}\nwhich became\n{module}");
+        assert_results_within(&before, &module.functions[0], Tolerance::Exact, inputs());
     }
     for word in words {
         assert!(
@@ -59,11 +58,49 @@ fn keeps_results(pipeline: &str, words: &[&str]) {
 
 #[test]
 fn renaming_keeps_results() {
-    keeps_results("rename", &["is split"]);
+    keeps_results("rename", functions(30), &["is split"]);
 }
 
 #[test]
 fn privatizing_and_folding_temporaries_keep_results() {
     let words = ["is private", "works on a copy", "lives in", "replaced by its value", "a choice"];
-    keeps_results("privatize,fold-temporaries", &words);
+    keeps_results("privatize,fold-temporaries", functions(60), &words);
+}
+
+#[test]
+fn static_expansion_keeps_results() {
+    keeps_results("expand", functions(20), &["is expanded"]);
+}
+
+#[test]
+fn the_forms_with_phi_functions_keep_results() {
+    keeps_results("expand{form=single-assignment}", functions(12), &["is expanded"]);
+    keeps_results("expand{form=ssa}", functions(12), &["is expanded"]);
+}
+
+#[test]
+fn folding_an_expansion_keeps_results() {
+    keeps_results("expand{all},fold", functions(12), &["is folded"]);
+    keeps_results(
+        "expand{memory-limit=200},parallelize{threshold=0},hnf-codegen,fold",
+        functions(12),
+        &["is expanded"],
+    );
+}
+
+#[test]
+fn folding_respects_tiles_and_threads() {
+    let pipeline =
+        "schedule,tile{sizes=3,2},parallelize{threshold=0},hnf-codegen,fold{occupancy-vectors}";
+    keeps_results(pipeline, stencil_pipelines(8), &["is folded"]);
+    keeps_results(
+        "schedule,hnf-codegen,fold{occupancy-vectors}",
+        stencil_pipelines(20),
+        &["is folded"],
+    );
+}
+
+#[test]
+fn sliding_keeps_results() {
+    keeps_results("privatize,slide", stencil_pipelines(40), &["shrinks to", "do not slide"]);
 }

@@ -24,7 +24,7 @@ pub fn generate(seed: u64) -> String {
     let body = writer.block(3) + &writer.block(3);
     let last = if writer.rng.bool() { writer.value() } else { "0.0".into() };
     format!(
-        "func @f(N: index, M: index, z: f64, a: f64[], r: f64[], W: f64[-1..N + M + 2],
+        "func @reuse_{seed}(N: index, M: index, z: f64, a: f64[], r: f64[], W: f64[-1..N + M + 2],
                  A: f64[-1..N + M + 2, -1..N + M + 2], B: f64[-1..N + M + 2, -1..N + M + 2]) {{
            assume N >= 0 && M >= 0;
            var x: f64 = 1.5; var y: f64 = A[0, 0];
