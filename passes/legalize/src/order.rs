@@ -273,7 +273,8 @@ impl Builder<'_> {
     }
 
     /// The group, cut between statements that want different rows wherever no dependence leads back across the cut.
-    /// While they share a loop, those that share one of its `var`s stay together, or it would become an array.
+    /// Deeper nests stay whole for now. While statements share a loop, those that share one of its `var`s
+    /// stay together, or it would become an array.
     fn parts<'g>(
         &self,
         group: &'g [StmtId],
@@ -282,12 +283,14 @@ impl Builder<'_> {
         unordered: &Unordered,
     ) -> Vec<&'g [StmtId]> {
         let statements = &self.model.statements;
+        let depth = self.model.common_depth(group[0], group[group.len() - 1]);
         let first_offer = |id: StmtId| self.tuples[id].offers.first().map(|offer| &offer.linear);
         let stay_together = |&before: &StmtId, &after: &StmtId| {
             let is_alike = if is_one_body {
                 first_offer(before) == first_offer(after)
             } else {
                 statements[before].loops == statements[after].loops
+                    || self.model.common_depth(before, after) > depth
             };
             let binds = |own: &Dependence| {
                 let is_private =
