@@ -51,10 +51,11 @@ const PASSES: &[PassInfo] = &[
     lxopt_spmd::DISTRIBUTE,
     lxopt_spmd::SPMD,
     lxopt_spmd::PRINT_COMM,
+    lxopt_split_borders::SPLIT_BORDERS,
 ];
 
 /// What `-O3` runs.
-const O3: &str = "plain-path,privatize,fold-temporaries,\
+const O3: &str = "plain-path,privatize,fold-temporaries,split-borders,\
     schedule,tile,parallelize,hnf-codegen,\
     pack,vectorize,prefetch,contract,collapse,drop-plain-path";
 

@@ -77,7 +77,7 @@ impl Span {
 pub enum Motion {
     /// It stays on its cell.
     Still,
-    /// It moves to the next or the previous element in memory.
+    /// It moves so little that whole vectors can follow it.
     Unit,
     /// It jumps.
     Strided,
@@ -129,7 +129,9 @@ impl Motion {
                 if last + 1 == shifts.len()
                     && is_dense
                     && !changes_copy
-                    && matches!(shifts[last], Some(1 | -1)) =>
+                    && (matches!(shifts[last], Some(1 | -1))
+                        || shifts[last] == Some(2)
+                            && nest.scope.is_constant(reference.place.var)) =>
             {
                 Self::Unit
             }

@@ -35,7 +35,9 @@ impl Band {
                 None => match shared_loop(group, &spans)? {
                     Some(row) => Some(row),
                     // Skewing and reversal would only blur a band that threads can already share.
-                    None => search.find(&spans, &[], !band.has_parallel_row)?,
+                    None => {
+                        search.find(&spans, &[], !band.has_parallel_row && !is_one_sum(group)?)?
+                    }
                 },
             };
             let Some(row) = found else { break };
@@ -87,4 +89,16 @@ fn subscripts(
         }
     }
     Ok(wanted)
+}
+
+/// Whether all that is left of the group's deepest statement updates one cell, so that no order could be better.
+fn is_one_sum(group: &Group) -> Result<bool, GaveUp> {
+    let leader = group.leader();
+    let written = group.nest.model.statements[leader].references.iter().filter(|own| own.writes);
+    for subscript in written.flat_map(|own| &own.subscripts).flatten() {
+        if group.span(leader).leaves_free(subscript)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

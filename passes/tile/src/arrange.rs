@@ -120,6 +120,9 @@ impl<'a> Tiler<'a> {
             if self.cache_tiles(&mut place, &body, &traffic, &kernel)? {
                 return self.arrange(place);
             }
+            if self.strip_for_another(&mut place, &body)? {
+                return self.arrange(place);
+            }
             let is_one_nest = place.levels.iter().all(|&level| {
                 level > traffic.axes[traffic.axes.len() - 1].level
                     || place.group.branches(old, level).is_none()
@@ -215,6 +218,29 @@ impl<'a> Tiler<'a> {
             clusters.push(next);
         }
         Ok(clusters)
+    }
+
+    /// Tiles the band for a loop body other than the leading one, if that runs several rows side by side.
+    fn strip_for_another(
+        &mut self,
+        place: &mut Place<'a>,
+        leading: &Group<'a>,
+    ) -> Result<bool, GaveUp> {
+        let group = place.group.clone();
+        let others = group.members.iter().copied().filter(|&id| {
+            !leading.members.contains(&id) && group.span(id).freedom() == group.freedom()
+        });
+        for (_, members) in &others.chunk_by(|&id| &self.nest.model.statements[id].loops) {
+            let body = group.only(members.collect());
+            let Some(traffic) = place.traffic(&body)?.filter(|_| place.tiles.is_empty()) else {
+                continue;
+            };
+            let kernel = Kernel::choose(&traffic, &self.nest.context.settings);
+            if kernel.style != Style::Stream && self.cache_tiles(place, &body, &traffic, &kernel)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Tiles the band that starts here, if that pays.

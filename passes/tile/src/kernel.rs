@@ -112,19 +112,25 @@ impl Chooser<'_> {
             .sum()
     }
 
-    /// The share of a tile's slots that hold real iterations.
+    /// The share of a tile's time that goes to real iterations. A partial tile takes longer than a full one.
     fn filling(&self, axis: usize, width: i64) -> f64 {
         let extent = self.traffic.axes[axis].extent;
-        if extent >= 16 * width {
-            1.0
-        } else {
-            extent as f64 / (lxopt_sets::ceil_div(extent, width) * width) as f64
-        }
+        let tiles = (extent / width) as f64 + if extent % width == 0 { 0.0 } else { 1.5 };
+        if extent >= 16 * width { 1.0 } else { extent as f64 / (tiles * width as f64) }
+    }
+
+    fn suits_lanes(&self, axis: usize) -> bool {
+        self.traffic.axes[axis].is_free_inside
+            && self.lanes > 1
+            && self.traffic.axes[axis].extent >= self.lanes
     }
 
     fn stream(&self, axis: usize) -> Kernel {
         let traffic = self.traffic;
-        let is_vector = traffic.axes[axis].is_free_inside && self.lanes > 1;
+        let is_vector = self.suits_lanes(axis);
+        // A C compiler writes out a loop that is this short, and the processor overlaps one run of it with the next.
+        let is_written_out =
+            traffic.axes[axis].extent < MOST_ROWS && axis + 1 == traffic.axes.len();
         let lanes = if is_vector { self.lanes } else { 1 };
         let accesses = self.accesses(|stream| match stream.motions[axis] {
             Motion::Still => 0.0,
@@ -132,7 +138,7 @@ impl Chooser<'_> {
             Motion::Strided => 2.0 * LINE_PER_ELEMENT * lanes as f64,
         });
         let chain = match () {
-            _ if traffic.axes[axis].is_free_inside => 0.0,
+            _ if traffic.axes[axis].is_free_inside || is_written_out => 0.0,
             _ if traffic.is_reduction(axis) => {
                 if traffic.work.has_floats {
                     LATENCY
@@ -144,7 +150,8 @@ impl Chooser<'_> {
                 LATENCY + traffic.work.operations * if traffic.work.has_floats { 2.0 } else { 0.5 }
             }
         };
-        let entry = 2.0 * LATENCY / traffic.axes[axis].extent as f64;
+        let entry =
+            if is_written_out { 0.0 } else { 2.0 * LATENCY / traffic.axes[axis].extent as f64 };
         let cycles =
             (self.arithmetic() + accesses).max(chain) / lanes as f64 / self.filling(axis, lanes)
                 + entry;
@@ -161,7 +168,7 @@ impl Chooser<'_> {
             cells.into_iter().filter(|&axis| traffic.axes[axis].is_permutable).rev().collect_vec();
         let vectors = cells
             .iter()
-            .filter(|&&axis| traffic.axes[axis].is_free_inside && self.lanes > 1)
+            .filter(|&&axis| self.suits_lanes(axis))
             .flat_map(|&axis| [1, 2, 3, 4, 8].map(|count| Some((axis, count))));
         let jams =
             cells.iter().flat_map(|&axis| (2..=MOST_ROWS).map(move |rows| Some((axis, rows))));

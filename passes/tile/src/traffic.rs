@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lxopt_nest::{Group, Motion, Work, estimated_extent};
 use lxopt_poly::Reference;
-use lxopt_sets::GaveUp;
+use lxopt_sets::{Aff, Atom, GaveUp};
 
 /// A row of the plan that is still to be scanned.
 pub(crate) struct Axis {
@@ -132,12 +132,17 @@ impl<'a> Traffic<'a> {
     /// Whether it has more iterations than any of its arrays has elements.
     pub fn has_reuse(&self) -> bool {
         let long_axes =
-            (0..self.axes.len()).filter(|&axis| self.axes[axis].extent > 2).collect_vec();
+            (0..self.axes.len()).filter(|&axis| self.axes[axis].extent > 3).collect_vec();
         self.streams.iter().all(|stream| {
             let moving =
                 long_axes.iter().filter(|&&axis| stream.motions[axis] != Motion::Still).count();
-            moving.min(stream.reference.subscripts.len() + stream.reference.private_depth)
-                < long_axes.len()
+            let open_ended = stream
+                .reference
+                .subscripts
+                .iter()
+                .filter(|own| !own.as_ref().is_some_and(is_remainder))
+                .count();
+            moving.min(open_ended + stream.reference.private_depth) < long_axes.len()
         })
     }
 
@@ -176,4 +181,9 @@ impl Stream<'_> {
     pub fn moving_axes(&self) -> usize {
         self.motions.iter().filter(|motion| **motion != Motion::Still).count()
     }
+}
+
+/// Whether it is like `t mod 2`, which soon comes back to the same cells.
+fn is_remainder(subscript: &Aff) -> bool {
+    matches!(subscript.terms().last(), Some((Atom::Floor(floor), _)) if (subscript - floor.numerator.modulo(floor.denominator)).as_constant().is_some())
 }

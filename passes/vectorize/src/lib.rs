@@ -3,6 +3,7 @@
 mod register_tile;
 mod relay;
 mod stream;
+mod threshold;
 mod tile_shape;
 mod widen;
 

@@ -10,6 +10,7 @@ use lxopt_poly::tidy;
 use lxopt_sets::GaveUp;
 
 use crate::Site;
+use crate::threshold::declares;
 use crate::tile_shape::ascending;
 use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
 
@@ -54,6 +55,9 @@ impl Site<'_> {
             stmt.span,
             format!("'{name}' runs in {} vector lanes", self.lanes(&counted.body)),
         );
+        if let Some(halves) = self.split_at_threshold(stmt, counted) {
+            return Ok(Some(halves));
+        }
         Ok(Some(self.stream(
             stmt,
             counted,
@@ -71,13 +75,12 @@ impl Site<'_> {
         let (mut scalar, mut vector) =
             [Work::of(&counted.body, self.function).operations; 2].into();
         for (place, writes) in places(&counted.body) {
-            let is_local = |var| {
-                counted.body.iter().any(|stmt| stmt.any(&|own| matches!(&own.kind, lxopt_ir::StmtKind::Decl(decl) if decl.var == var)))
-            };
+            let is_local = |var| declares(&counted.body, var);
             let (one, wide) = match Walk::of(place, counted.var, self.scope, &is_local) {
                 Walk::Still => (0.0, 0.0),
                 Walk::Forward => (1.0, 1.0),
                 Walk::Backward => (1.0, 2.0),
+                Walk::Skipping => (1.0, 3.0),
                 Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
             };
             (scalar, vector) = (scalar + one, vector + wide);
@@ -392,14 +395,10 @@ fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
             _ => return None,
         }
     }
-    let declares =
-        |var| body.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Decl(decl) if decl.var == var));
     let is_placed_by_local = |store: &&Assign| {
-        store
-            .target
-            .subscripts
-            .iter()
-            .any(|subscript| subscript.any(&|node| node.named_var().is_some_and(declares)))
+        store.target.subscripts.iter().any(|subscript| {
+            subscript.any(&|node| node.named_var().is_some_and(|var| declares(body, var)))
+        })
     };
     Some(stores).filter(|stores| !stores.is_empty() && !stores.iter().any(is_placed_by_local))
 }

@@ -58,10 +58,7 @@ impl<'a> TileNest<'a> {
                     || around.iter().any(|outer| subscript.mentions(loop_of(outer).var))
             })
         };
-        let declares = |var| {
-            body.iter()
-                .any(|stmt| matches!(&stmt.kind, lxopt_ir::StmtKind::Decl(decl) if decl.var == var))
-        };
+        let declares = |var| crate::threshold::declares(body, var);
         let mentions_local = |place: &&Access| {
             declares(place.var)
                 || place.subscripts.iter().any(|subscript| {

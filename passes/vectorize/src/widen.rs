@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use lxopt_ir::{
-    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind,
+    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind, Type,
     UnaryOp, VarId,
 };
 use lxopt_poly::{Scope, tidy};
@@ -32,6 +32,8 @@ pub(crate) enum Walk {
     Still,
     Forward,
     Backward,
+    /// To every second element of an array that nothing writes, so those between may be read too.
+    Skipping,
     Scattered,
 }
 
@@ -50,17 +52,21 @@ impl Walk {
             [] => Self::Still,
             [Some(1)] if is_dense => Self::Forward,
             [Some(-1)] if is_dense => Self::Backward,
+            [Some(2)] if is_dense && scope.is_constant(place.var) => Self::Skipping,
             _ => Self::Scattered,
         }
     }
 }
 
-fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Option<i64> {
+pub(crate) fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Option<i64> {
     let of = |operand| stride(operand, iterator, differs);
     match expr {
         Expr::Var(var) if *var == iterator => Some(1),
         Expr::Unary(UnaryOp::Neg, operand) => of(operand)?.checked_neg(),
         Expr::Binary(BinaryOp::Add, left, right) => of(left)?.checked_add(of(right)?),
+        Expr::Binary(BinaryOp::Mul, factor, operand) if let Some(factor) = factor.as_int() => {
+            of(operand)?.checked_mul(factor)
+        }
         Expr::Binary(BinaryOp::Sub, left, right) => of(left)?.checked_sub(of(right)?),
         _ => (!expr
             .any(&|node| matches!(node, Expr::Var(var) if *var == iterator || differs(*var))))
@@ -124,6 +130,18 @@ impl Widener<'_> {
                 self.first.clone().splat(self.lanes) + self.lane_numbers(Scalar::Index)
             }
             Expr::Var(var) => self.vectors[var].into(),
+            Expr::Binary(op, left, right)
+                if op.is_comparison()
+                    && let Some(test) = self.narrow_comparison(*op, left, right, taken) =>
+            {
+                test
+            }
+            Expr::Cast(to @ (Scalar::I32 | Scalar::U32), position)
+                if self.step_of(position) == Some(1) =>
+            {
+                self.uniform(&self.in_lane(position, 0), taken).cast(*to).splat(self.lanes)
+                    + self.lane_numbers(*to)
+            }
             Expr::Load(place) => {
                 self.load(place, taken.filter(|_| !self.always_read.contains(place)))
             }
@@ -265,6 +283,37 @@ impl Widener<'_> {
         }
     }
 
+    /// How far an `index` moves from one lane to the next, if that is constant.
+    fn step_of(&self, position: &Expr) -> Option<i64> {
+        stride(position, self.iterator, &|var| self.vectors.contains_key(&var))
+            .filter(|_| self.function.type_of(position) == Type::INDEX)
+    }
+
+    /// A comparison of positions as one of lane numbers, since 64-bit lanes would take several registers.
+    fn narrow_comparison(
+        &self,
+        op: BinaryOp,
+        left: &Expr,
+        right: &Expr,
+        taken: Option<&Expr>,
+    ) -> Option<Expr> {
+        let step = self
+            .step_of(left)?
+            .checked_sub(self.step_of(right)?)
+            .filter(|step| step.abs() == 1 && self.lanes > 4)?;
+        let gap = self
+            .uniform(&tidy(self.in_lane(right, 0) - self.in_lane(left, 0), self.function), taken);
+        let reach = self.lanes as i64;
+        let near = Expr::binary(
+            BinaryOp::Min,
+            Expr::binary(BinaryOp::Max, gap, (-reach).into()),
+            reach.into(),
+        );
+        let moves =
+            Expr::Vector((0..reach).map(|lane| Expr::Int(lane * step, Scalar::I32)).collect());
+        Some(Expr::binary(op, moves, near.cast(Scalar::I32).splat(self.lanes)))
+    }
+
     fn differs(&self, expr: &Expr) -> bool {
         expr.any(&|node| matches!(node, Expr::Var(var) if *var == self.iterator || self.vectors.contains_key(var)))
     }
@@ -316,6 +365,19 @@ impl Widener<'_> {
             walk @ (Walk::Forward | Walk::Backward) => {
                 self.in_memory_order(Expr::Load(self.contiguous(place, walk, mask)), walk)
             }
+            Walk::Skipping if mask.is_none() => {
+                // The second half starts one element early, so that it ends on the last lane's.
+                let [low, mut high] = [0, self.lanes / 2]
+                    .map(|lane| Access { lanes: self.lanes, ..self.place_in_lane(place, lane) });
+                high.subscripts.last_mut().into_iter().for_each(|last| *last = last.clone() - 1);
+                let picks =
+                    (0..self.lanes).map(|lane| 2 * lane + usize::from(lane >= self.lanes / 2));
+                Expr::Shuffle(
+                    Box::new(Expr::Load(low)),
+                    Box::new(Expr::Load(high)),
+                    picks.collect(),
+                )
+            }
             _ => Expr::Vector(
                 (0..self.lanes)
                     .map(|lane| {
@@ -349,15 +411,20 @@ impl Widener<'_> {
     }
 
     fn place_in_lane(&self, place: &Access, lane: usize) -> Access {
-        let in_lane = |subscript: &Expr| {
-            let mut subscript = subscript.clone();
-            subscript.substitute(&|var| match self.vectors.get(&var) {
-                Some(&vector) => Some(Expr::Lane(Box::new(vector.into()), lane)),
-                None => (var == self.iterator).then(|| self.first.clone() + lane as i64),
-            });
-            tidy(subscript, self.function)
-        };
-        Access::new(place.var, place.subscripts.iter().map(in_lane).collect())
+        Access::new(
+            place.var,
+            place.subscripts.iter().map(|subscript| self.in_lane(subscript, lane)).collect(),
+        )
+    }
+
+    /// The scalar that `expr` is in one lane.
+    fn in_lane(&self, expr: &Expr, lane: usize) -> Expr {
+        let mut expr = expr.clone();
+        expr.substitute(&|var| match self.vectors.get(&var) {
+            Some(&vector) => Some(Expr::Lane(Box::new(vector.into()), lane)),
+            None => (var == self.iterator).then(|| self.first.clone() + lane as i64),
+        });
+        tidy(expr, self.function)
     }
 }
 
