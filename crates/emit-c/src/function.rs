@@ -58,7 +58,7 @@ pub(crate) struct Writer<'a> {
 }
 
 impl<'a> Facts<'a> {
-    fn new(unit: &'a Unit<'a>, function: &'a Function) -> Self {
+    pub fn new(unit: &'a Unit<'a>, function: &'a Function) -> Self {
         let mut taken: HashSet<_> = function.vars.iter().map(|var| var.name.clone()).collect();
         let clashes = |name: &str| unit.is_symbol(name) || names::is_reserved(name);
         let mut renamed = HashMap::new();

@@ -12,6 +12,7 @@ mod arrays;
 mod function;
 mod helpers;
 mod intrinsics;
+mod linkage;
 mod names;
 mod native;
 mod ranks;
@@ -41,7 +42,7 @@ pub enum Contraction {
 /// A self-contained C file that defines each function of a valid module.
 pub fn source(module: &Module, contraction: Contraction) -> String {
     let unit = Unit::standalone(module);
-    let definitions = module.functions.iter().map(|function| function::define(&unit, function));
+    let definitions = module.functions.iter().map(|function| linkage::define(&unit, function));
     format!(
         "{BANNER}#include <stdint.h>\n\n{}",
         unit.finish(&definitions.format("\n").to_string(), contraction)
@@ -52,7 +53,7 @@ pub fn source(module: &Module, contraction: Contraction) -> String {
 pub fn header(module: &Module) -> String {
     let unit = Unit::standalone(module);
     let prototypes: String =
-        module.functions.iter().map(|f| function::prototype(&unit, f)).collect();
+        module.functions.iter().map(|f| linkage::prototype(&unit, f)).collect();
     let extent = if module.functions.iter().any(Function::is_spmd) { ranks::EXTENT } else { "" };
     let open = format!(
         "#include <stdbool.h>\n#include <stdint.h>\n{extent}\n#ifdef __cplusplus\nextern \"C\" {{\n#endif"
@@ -84,7 +85,8 @@ pub fn renamings(module: &Module) -> Vec<Diagnostic> {
         let (name, symbol) = (&function.name, unit.symbol(&function.name));
         let message =
             format!("C already has a meaning for '{name}', so the function is called '{symbol}'");
-        (symbol != name).then(|| Diagnostic::warning(function.span, message))
+        (symbol != name && function.linkage().is_none())
+            .then(|| Diagnostic::warning(function.span, message))
     };
     module.functions.iter().filter_map(warning).collect()
 }

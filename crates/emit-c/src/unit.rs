@@ -27,8 +27,18 @@ impl<'a> Unit<'a> {
     pub fn standalone(module: &'a Module) -> Self {
         let mut unit = Self::new(&module.functions, &module.externs, None);
         let mut taken: HashSet<_> = unit.symbols.values().cloned().collect();
+        taken.extend(
+            module.functions.iter().filter_map(|function| Some(function.linkage()?.symbol)),
+        );
+        let (linked, plain): (Vec<_>, Vec<_>) =
+            module.functions.iter().partition(|function| function.linkage().is_some());
+        for Function { name, .. } in linked {
+            let symbol = names::unused(&format!("{name}_kernel"), |name| taken.contains(name));
+            taken.insert(symbol.clone());
+            unit.symbols.insert(name, symbol);
+        }
         let externs = module.externs.iter().map(|declared| &declared.name);
-        for name in externs.chain(module.functions.iter().map(|function| &function.name)) {
+        for name in externs.chain(plain.iter().map(|function| &function.name)) {
             if names::is_built_in(name) {
                 let symbol =
                     names::unused(name, |name| names::is_built_in(name) || taken.contains(name));

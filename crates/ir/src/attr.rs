@@ -34,6 +34,12 @@ pub const SPLIT: &str = "split";
 pub const NOWAIT: &str = "nowait";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
+/// On a function, a string: the symbol of its entry point in compiled code. See [`Linkage`](crate::Linkage).
+pub const SYMBOL: &str = "symbol";
+/// On a function with a symbol, a tuple: the scalars that it takes by address, each cast to its type there.
+pub const BY_REFERENCE: &str = "by_reference";
+/// On a function with a symbol: the argument of one cell whose value it returns.
+pub const RETURNS: &str = "returns";
 /// On a function: every rank runs it, and it may hold messages.
 pub const SPMD: &str = "spmd";
 /// On a `var`, the position of an array argument: it is this rank's part of that argument.

@@ -51,6 +51,9 @@ impl Function {
                 verifier.errors.push(Diagnostic::error(self.span, message));
             }
         }
+        verifier
+            .errors
+            .extend(self.check_linkage().err().map(|fault| Diagnostic::error(self.span, fault)));
         verifier.block(&self.body);
         if verifier.errors.is_empty() { Ok(()) } else { Err(verifier.errors) }
     }

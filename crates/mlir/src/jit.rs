@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
-use lxopt_ir::{Diagnostic, Expr, Module, Stmt};
+use lxopt_ir::{Diagnostic, Expr, Module, Stmt, attr};
 use melior::ExecutionEngine;
 
 use crate::emit::is_threaded;
@@ -29,7 +29,10 @@ impl Jit {
             load_openmp()?;
         }
         let context = context::new();
-        let (lowered, callees) = native::lower(&context, module)?;
+        // Calls go to the functions themselves, whatever entry points they have in an object file.
+        let mut plain = module.clone();
+        plain.functions.iter_mut().for_each(|function| _ = function.attrs.remove(attr::SYMBOL));
+        let (lowered, callees) = native::lower(&context, &plain)?;
         let engine = ExecutionEngine::new(&lowered, 3, &[], false, true);
         for declared in module.externs.iter().filter(|declared| callees.has(&declared.name)) {
             let name = &declared.name;

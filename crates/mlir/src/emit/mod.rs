@@ -7,6 +7,7 @@ mod control;
 mod expr;
 mod inline;
 mod integer;
+mod linkage;
 mod locals;
 mod memory;
 mod prepare;
@@ -57,6 +58,9 @@ pub(crate) fn module<'c>(
         let function = prepare::prepare(function.clone());
         let mut own = Builder::new(context);
         top.add(Emitter::new(&mut own, &function, dialect, &mut callees).function());
+        if let Some(linkage) = function.linkage().filter(|_| dialect == Dialect::Llvm) {
+            top.add(Emitter::new(&mut own, &function, dialect, &mut callees).entry_point(&linkage));
+        }
     }
     callees.check_names(module)?;
     for (_, declaration) in callees.declarations(dialect) {
@@ -137,8 +141,14 @@ impl<'a, 'c> Emitter<'a, 'c> {
         self.block(&self.function.body);
         // Without the request, LLVM keeps its own vectors to 256 bits on some AVX-512 machines.
         let tuning = r#"["noinline", "nounwind", ["prefer-vector-width", "512"]]"#;
+        let (name, is_internal) =
+            (&self.function.name, self.is_native() && self.function.linkage().is_some());
         Op::new("func.func", &[])
-            .attr("sym_name", quoted(&self.function.name))
+            .attr(
+                "sym_name",
+                quoted(&if is_internal { linkage::internal_name(name) } else { name.clone() }),
+            )
+            .attr_if(is_internal, "llvm.linkage", "#llvm.linkage<internal>")
             .attr("function_type", format!("({}) -> ()", types.join(", ")))
             .attr("arg_attrs", format!("[{}]", attrs.join(", ")))
             .attr_if(self.is_native(), "passthrough", tuning)
