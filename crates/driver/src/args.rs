@@ -77,6 +77,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub(crate) c: crate::input::c::CArgs,
+
+    #[command(flatten)]
+    pub(crate) fortran: crate::input::fortran::FortranArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

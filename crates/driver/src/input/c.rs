@@ -20,7 +20,7 @@ pub(crate) struct CArgs {
 
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
-    defines: Vec<String>,
+    pub(super) defines: Vec<String>,
 
     /// The C standard, as in -std=c11
     #[arg(long, value_name = "STANDARD")]
@@ -36,11 +36,11 @@ pub(crate) struct CArgs {
 
     /// Look only at these functions
     #[arg(long, value_name = "FUNCTION", value_delimiter = ',')]
-    only: Vec<String>,
+    pub(super) only: Vec<String>,
 
     /// Leave these functions alone
     #[arg(long, value_name = "FUNCTION", value_delimiter = ',')]
-    skip: Vec<String>,
+    pub(super) skip: Vec<String>,
 
     /// Rewrite every region that is modelled, also if no pass has changed it
     #[arg(long)]
@@ -71,6 +71,14 @@ fn point_to_newest_libclang() {
     }
 }
 
+impl CArgs {
+    /// `-I` and `-D`, as a compiler takes them.
+    pub(super) fn preprocessor_flags(&self) -> impl Iterator<Item = String> {
+        let includes = self.includes.iter().flat_map(|directory| ["-I".into(), directory.clone()]);
+        includes.chain(self.defines.iter().flat_map(|definition| ["-D".into(), definition.clone()]))
+    }
+}
+
 fn read(session: &Session) -> Result<Input> {
     point_to_newest_libclang();
     let (args, source) = (&session.args.c, session.source);
@@ -79,8 +87,7 @@ fn read(session: &Session) -> Result<Input> {
         .as_ref()
         .map(|database| flags_from_database(database, &session.args.file));
     let mut flags = database.transpose()?.unwrap_or_default();
-    flags.extend(args.includes.iter().flat_map(|directory| ["-I".into(), directory.clone()]));
-    flags.extend(args.defines.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
+    flags.extend(args.preprocessor_flags());
     flags.extend(args.std.iter().map(|standard| format!("-std={standard}")));
     flags.extend(flags_for_parsing(&args.cflags, Path::new("")));
     let options = Options { flags, only: args.only.clone(), skip: args.skip.clone() };

@@ -1,6 +1,7 @@
 //! The input languages. Each is a file here and a line in [`LANGUAGES`].
 
 pub(crate) mod c;
+pub(crate) mod fortran;
 mod ir;
 #[cfg(feature = "mlir")]
 pub(crate) mod mlir;
@@ -18,6 +19,7 @@ static LANGUAGES: &[&Language] = &[
     // The first also serves for standard input and unknown extensions.
     &ir::LANGUAGE,
     &c::LANGUAGE,
+    &fortran::LANGUAGE,
     #[cfg(feature = "mlir")]
     &mlir::LANGUAGE,
 ];

@@ -1,0 +1,2 @@
+/* The type of the data. */
+#define DATA real(kind=BYTES)
