@@ -52,12 +52,13 @@ const PASSES: &[PassInfo] = &[
     lxopt_spmd::SPMD,
     lxopt_spmd::PRINT_COMM,
     lxopt_split_borders::SPLIT_BORDERS,
+    lxopt_parallelize::TEAM,
 ];
 
 /// What `-O3` runs.
 const O3: &str = "plain-path,privatize,fold-temporaries,split-borders,\
     schedule,tile,parallelize,hnf-codegen,\
-    pack,vectorize,prefetch,contract,collapse,drop-plain-path";
+    pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.
 pub fn registry() -> Registry {

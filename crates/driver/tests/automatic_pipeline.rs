@@ -3,7 +3,9 @@
 use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
 use lxopt_interp::{Inputs, Tolerance};
-use lxopt_testkit::{Features, assert_results_within, random_function, sample_inputs, seeds};
+use lxopt_testkit::{
+    Features, assert_results_within, random_function, sample_inputs, seeds, with_random_directives,
+};
 
 fn optimized(function: &Function, seed: u64) -> Function {
     let registry = lxopt::registry();
@@ -32,6 +34,7 @@ fn optimized(function: &Function, seed: u64) -> Function {
 fn keeps_every_bit(features: Features) {
     for seed in seeds(40) {
         let before = random_function(seed, Features { max_depth: 3, ..features });
+        let before = if seed % 4 == 3 { with_random_directives(&before, seed) } else { before };
         let larger = Inputs { size: 17, spread: 6, seed, ..Inputs::default() };
         assert_results_within(
             &before,

@@ -1,8 +1,10 @@
 //! Marks the outermost loops that threads can share, each with a run-time test that there is enough work.
 
 mod collapse;
+mod team;
 
 pub use collapse::COLLAPSE;
+pub use team::TEAM;
 
 use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Expr, Format, Function, attr};
@@ -280,7 +282,7 @@ fn is_in_tile(group: &Group, level: usize) -> bool {
     let scanned = plan.value(leader, level).vars();
     (0..level)
         .map(|outer| plan.value(leader, outer))
-        .any(|outer| outer.has_floor() && outer.vars() == scanned)
+        .any(|outer| outer.has_floor() && outer.terms().len() == 1 && outer.vars() == scanned)
 }
 
 /// Whether this tile row is the last one before the marked loop over its points.

@@ -4,6 +4,7 @@
 use itertools::Itertools;
 use lxopt_ir::{Attrs, attr};
 use lxopt_nest::{Group, Motion, Nest};
+use lxopt_pass::Target;
 use lxopt_poly::{Plan, Row, StmtId};
 use lxopt_sets::{Aff, GaveUp};
 
@@ -17,12 +18,24 @@ const ROWS_PER_VISIT: i64 = 8;
 /// The most vectors across a tile for which a loop is not worth its while.
 const NARROW_TILE: i64 = 8;
 
-pub(crate) fn plan(nest: &Nest) -> Result<Option<Plan>, GaveUp> {
+/// The most that the two sides of a diamond may close in on each other in one time step.
+const STEEPEST_DIAMOND: i64 = 16;
+
+pub(crate) fn plan(
+    nest: &Nest,
+    target: &Target,
+    makes_diamonds: bool,
+) -> Result<Option<Plan>, GaveUp> {
     let is_tiled = |row: &Row| row.value.has_floor() || row.attrs.has(attr::VECTOR);
     if nest.plan.tuples.iter().flatten().any(is_tiled) {
         return Ok(None);
     }
-    let mut tiler = Tiler { nest, plan: Plan::from_fn(nest.model, |_| Vec::<Row>::new()) };
+    let mut tiler = Tiler {
+        nest,
+        target,
+        makes_diamonds,
+        plan: Plan::from_fn(nest.model, |_| Vec::<Row>::new()),
+    };
     let place = Place {
         group: Group::whole(nest),
         levels: (0..nest.plan.levels()).collect(),
@@ -35,6 +48,8 @@ pub(crate) fn plan(nest: &Nest) -> Result<Option<Plan>, GaveUp> {
 
 struct Tiler<'a> {
     nest: &'a Nest<'a>,
+    target: &'a Target,
+    makes_diamonds: bool,
     plan: Plan,
 }
 
@@ -291,7 +306,7 @@ impl<'a> Tiler<'a> {
             is_repeated,
             traffic,
             kernel,
-            target: &nest.context.settings.target,
+            target: self.target,
             axes: band,
             parallel,
             is_inside_tile,
@@ -311,11 +326,55 @@ impl<'a> Tiler<'a> {
             tiles.iter().map(|own| own.1).join(" x "),
         );
         nest.remark(leader, &rows[0], format!("tiled ({names}) by {sizes} so that {reason}"));
-        for (axis, size) in tiles {
-            self.push(place, &NewRow::tile(traffic.axes[axis].level, size))?;
+        let mut tiles =
+            tiles.into_iter().map(|(axis, size)| (traffic.axes[axis].level, size)).collect_vec();
+        if let (true, &[space, .., (time, _)]) = (
+            self.makes_diamonds && kernel.style == Style::Stream && situation.is_time_loop(),
+            tiles.as_slice(),
+        ) && self.diamonds(place, time, space)?
+        {
+            tiles.pop();
+        }
+        for (level, size) in tiles {
+            self.push(place, &NewRow::tile(level, size))?;
         }
         place.may_distribute = true;
         Ok(true)
+    }
+
+    /// Starts the tiles with the row that runs through fronts of diamonds, if the dependences leave room for those.
+    ///
+    /// A diamond lies between tiles of the skewed space row `s` and of its mirror image `m*time - s`. The sum of the
+    /// two tile numbers advances with time alone, so all the diamonds of one front are independent.
+    fn diamonds(
+        &mut self,
+        place: &mut Place<'a>,
+        time: usize,
+        (space, size): (usize, i64),
+    ) -> Result<bool, GaveUp> {
+        let (time, space) = (self.old_row(time), self.old_row(space));
+        // Each nest in the time loop is a step of its own.
+        let statements = &self.nest.model.statements;
+        let nests =
+            place.group.members.iter().map(|&id| &statements[id].loops).dedup().collect_vec();
+        let step = |id: StmtId| {
+            time(id) * nests.len() as i64
+                + nests.iter().position(|own| **own == statements[id].loops).unwrap_or(0) as i64
+        };
+        for slope in 1..=STEEPEST_DIAMOND {
+            let mirror = |id| step(id) * slope - space(id);
+            if place.group.allows(&mirror)? {
+                let front = |id| space(id).floor_div(size) + mirror(id).floor_div(size);
+                place
+                    .group
+                    .members
+                    .iter()
+                    .for_each(|&id| self.plan.tuples[id].push(front(id).into()));
+                place.group = place.group.after(&front)?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Completes the tuples with the loops of `kernel`, if that is legal for the whole group.

@@ -33,19 +33,15 @@ pub(crate) type Tiles = (Vec<(usize, i64)>, &'static str);
 
 impl Situation<'_> {
     pub fn tiles(&self) -> Tiles {
-        let has_reuse = self.traffic.has_reuse();
         let (mut sizes, reason) = match self.kernel.style {
             Style::Accumulate if self.is_short_reduction() => {
                 (self.register_tiles(), "each cell is finished while it is in a register")
             }
-            Style::Accumulate if has_reuse && !self.is_pinned => {
+            Style::Accumulate if self.traffic.has_reuse() && !self.is_pinned => {
                 (self.for_product(), "its operands stay in cache while they are reused")
             }
             _ if self.is_inside_tile => (Vec::new(), ""),
-            _ if self.axes.len() > 1
-                && (has_reuse || self.is_pinned)
-                && self.parallel.first() != self.axes.first() =>
-            {
+            _ if self.is_time_loop() => {
                 (self.for_time_steps(), "its steps reuse the data while it is in cache")
             }
             _ if self.axes.len() > 1 && self.parallel.is_empty() => {
@@ -73,6 +69,13 @@ impl Situation<'_> {
             false => 0,
         });
         (sizes, reason)
+    }
+
+    /// Whether the band's first axis goes over the same data again and again, in an order that matters.
+    pub fn is_time_loop(&self) -> bool {
+        self.axes.len() > 1
+            && (self.traffic.has_reuse() || self.is_pinned)
+            && self.parallel.first() != self.axes.first()
     }
 
     fn element_bytes(&self) -> i64 {

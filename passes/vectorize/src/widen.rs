@@ -186,8 +186,8 @@ impl Widener<'_> {
     ) -> Block {
         let mask = both(self.edge.as_ref(), taken);
         let assign = |target, value, compound| Stmt {
-            kind: StmtKind::Assign(Assign { target, value, compound }),
-            ..like.clone()
+            label: like.label.clone(),
+            ..Stmt::new(StmtKind::Assign(Assign { target, value, compound }), like.span)
         };
         match self.walk(place) {
             walk @ (Walk::Forward | Walk::Backward) => vec![assign(

@@ -4,6 +4,7 @@ mod check;
 mod engine;
 mod options;
 mod run;
+mod tune;
 
 use anyhow::Result;
 use lxopt_ir::Module;
@@ -13,7 +14,7 @@ pub use options::RunArgs;
 use crate::Session;
 
 /// Every action, in the order in which they run.
-pub(crate) static ACTIONS: &[Action] = &[check::ACTION, run::ACTION];
+pub(crate) static ACTIONS: &[Action] = &[check::ACTION, run::ACTION, tune::ACTION];
 
 /// Something to do after the passes, and before the result is written.
 #[derive(Debug)]

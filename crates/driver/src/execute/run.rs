@@ -50,7 +50,11 @@ fn run(session: &Session, original: &Module, transformed: &Module) -> Result<()>
 }
 
 /// Reports a fault early in the call, which in native code would be a crash or silence.
-fn rehearse(interpreter: Interpreter, function: &Function, arguments: &Arguments) -> Result<()> {
+pub(super) fn rehearse(
+    interpreter: Interpreter,
+    function: &Function,
+    arguments: &Arguments,
+) -> Result<()> {
     match (Interpreter { step_limit: REHEARSAL_STEPS, ..interpreter })
         .run(function, &mut arguments.clone())
     {

@@ -1,0 +1,89 @@
+//! Starts threads once for a sequence of threaded loops, or for a loop that keeps starting them.
+
+use itertools::Itertools;
+use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Stmt, StmtKind, attr};
+use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::Scope;
+
+/// `--team`.
+pub const TEAM: PassInfo = PassInfo {
+    name: "team",
+    summary: "Run neighbouring or repeated threaded loops in one parallel region",
+    description: "Puts a `#[team]` block around threaded loops that follow one another or stand in a sequential loop, \
+        so that a barrier takes the place of each start and end of threads. The team starts only if one of its loops \
+        might.",
+    options: &[],
+    run,
+};
+
+fn run(function: &mut Function, _: &Options, _: &Context) -> PassResult {
+    let scope = Scope::of(function);
+    Ok(Outcome::changed_if(form_teams(&mut function.body, &scope)))
+}
+
+fn is_threaded(stmt: &Stmt) -> bool {
+    stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
+}
+
+fn form_teams(block: &mut Block, scope: &Scope) -> bool {
+    let is_barred = |stmt: &Stmt| {
+        stmt.attrs.has(attr::TEAM)
+            || stmt.attrs.has(attr::SCHEDULE)
+            || matches!(stmt.kind, StmtKind::Message(_) | StmtKind::While(_))
+    };
+    // A declaration would go out of scope with the team, and a branch has teams of its own.
+    let may_join = |stmt: &Stmt| {
+        stmt.as_loop().is_some()
+            && stmt.any(&is_threaded)
+            && !stmt.attrs.has(attr::KEEP)
+            && !stmt.any(&is_barred)
+    };
+    let mut changed = false;
+    for (joins, run) in &std::mem::take(block).into_iter().chunk_by(may_join) {
+        let mut run = run.collect_vec();
+        let is_repeated = run.len() > 1 || !is_threaded(&run[0]);
+        match start_test(&run, scope).filter(|_| joins && is_repeated) {
+            Some(test) => {
+                let mut attrs = Attrs::flag(attr::TEAM);
+                if test != Expr::bool(true) {
+                    attrs.set_expr(attr::THREADS_IF, test);
+                }
+                let span = run[0].span;
+                block.push(Stmt::new(StmtKind::Block(run), span).with_attrs(attrs));
+                changed = true;
+            }
+            None => {
+                let open = run.iter_mut().filter(|stmt| {
+                    !is_threaded(stmt) && !stmt.attrs.has(attr::KEEP) && !stmt.attrs.has(attr::TEAM)
+                });
+                open.flat_map(|stmt| stmt.kind.blocks_mut())
+                    .for_each(|inner| changed |= form_teams(inner, scope));
+                block.append(&mut run);
+            }
+        }
+    }
+    changed
+}
+
+/// The test that some loop of `run` may want threads; `None` if none ever does, or if that is not known before it starts.
+fn start_test(run: &[Stmt], scope: &Scope) -> Option<Expr> {
+    let (mut tests, mut inner) = (Vec::new(), Vec::new());
+    lxopt_ir::walk(run, &mut |stmt| {
+        inner.extend(if let StmtKind::Decl(decl) = &stmt.kind {
+            Some(decl.var)
+        } else {
+            stmt.as_loop().map(|own| own.var)
+        });
+        tests.extend(
+            is_threaded(stmt)
+                .then(|| stmt.attrs.expr(attr::THREADS_IF).cloned().unwrap_or(Expr::bool(true))),
+        );
+    });
+    if tests.contains(&Expr::bool(true)) {
+        return Some(Expr::bool(true));
+    }
+    let is_known =
+        |test: &Expr| scope.is_stable(test) && !inner.iter().any(|&var| test.mentions(var));
+    Expr::chain(BinaryOp::Or, tests.into_iter().filter(|test| *test != Expr::bool(false)).unique())
+        .filter(is_known)
+}
