@@ -88,7 +88,16 @@ impl Bounds {
             let last = limit.row_value(lattice, End::Upper);
             last.constant_term() == -1 && !last.terms().is_empty()
         };
-        let is_exclusive = sign > 0 && self.upper.iter().flatten().any(has_neat_end);
+        // One past a bare size could overflow.
+        let is_bare = |limit: &Limit| {
+            limit
+                .row_value(lattice, End::Upper)
+                .as_var()
+                .is_some_and(lxopt_poly::vars::is_parameter)
+        };
+        let is_exclusive = sign > 0
+            && self.upper.iter().flatten().any(has_neat_end)
+            && !self.upper.iter().flatten().any(is_bare);
         let start = end_expr(&self.lower, End::Lower, lattice, sign, 0, counters)?;
         let end = end_expr(&self.upper, End::Upper, lattice, sign, is_exclusive.into(), counters)?;
         Ok(Range { start, end, inclusive: !is_exclusive })

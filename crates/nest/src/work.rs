@@ -74,7 +74,8 @@ impl Work {
         }
         let is_product = |operand: &Expr| matches!(operand, Expr::Binary(BinaryOp::Mul, ..));
         let (cost, suits_vectors) = match expr {
-            Expr::Load(_) | Expr::Address(_) | Expr::Var(_) | Expr::Int(..) | Expr::Float(..) => {
+            Expr::Address(_) => return self.suits_vectors = false,
+            Expr::Load(_) | Expr::Var(_) | Expr::Int(..) | Expr::Float(..) => {
                 return;
             }
             Expr::Binary(BinaryOp::Add | BinaryOp::Sub, left, right)

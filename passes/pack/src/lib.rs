@@ -8,7 +8,7 @@ mod buffer;
 mod operand;
 mod panel;
 
-use lxopt_ir::{Block, Expr, Function, Stmt, UnaryOp, attr};
+use lxopt_ir::{Block, Expr, Function, Stmt, StmtKind, UnaryOp, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Kind, Model, Region, Scope, StmtId, rewrite_loops, vars};
 use lxopt_sets::{GaveUp, Set, Solver};
@@ -60,11 +60,7 @@ fn pack_before(
     context: &Context,
     solver: &Solver,
 ) -> Result<Option<Block>, GaveUp> {
-    if !sharing.is_along(stmt)
-        || stmt.attrs.has(attr::PARALLEL)
-        || stmt.attrs.has(attr::PIPELINE)
-        || stmt.any(&|inner| inner.attrs.has(attr::SCHEDULE))
-    {
+    if !sharing.is_along(stmt) || is_ordered_by_others(stmt) {
         return Ok(None);
     }
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
@@ -117,6 +113,19 @@ fn pack_before(
         }
     }
     Ok((!copies.is_empty()).then(|| [copies, vec![packed]].concat()))
+}
+
+/// Whether threads, ranks or a pending plan have a say in when the statements of `nest` run.
+fn is_ordered_by_others(nest: &Stmt) -> bool {
+    nest.attrs.has(attr::PARALLEL)
+        || nest.any(&|own| {
+            own.attrs.has(attr::PIPELINE)
+                || own.attrs.has(attr::SCHEDULE)
+                || matches!(
+                    own.kind,
+                    StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_)
+                )
+        })
 }
 
 /// Makes a statement inside `nest` read the buffers, in a copy of its reduction loops if there is a `hazard`.

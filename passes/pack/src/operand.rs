@@ -99,7 +99,7 @@ impl Operand {
         let is_fixed = |var: VarId| {
             var != iterators[across]
                 && (iterators.contains(&var)
-                    || function.is_array(var)
+                    || function.is_array(var) && model.locals.iter().all(|local| local.var != var)
                     || model.varying.binary_search(&var).is_err())
         };
         let mut found = Vec::new();

@@ -27,16 +27,13 @@ pub(crate) fn localize(
     context: &Context,
     solver: &Solver,
 ) -> Result<Option<Block>, GaveUp> {
-    let is_threaded = |own: &Stmt| {
-        own.attrs.has(attr::PARALLEL)
-            || own.attrs.has(attr::PIPELINE)
-            || own.attrs.has(attr::SCHEDULE)
-            || matches!(own.kind, lxopt_ir::StmtKind::Post(..) | lxopt_ir::StmtKind::Wait(..))
-    };
     // The loop over a tile's steps: its bounds are those of a tile, and a register tile lies inside.
     let is_in_tile =
         stmt.as_loop().is_some_and(|own| own.range.end.unchain(BinaryOp::Min).len() > 1);
-    if !is_in_tile || stmt.any(&is_threaded) || !stmt.any(&|own| own.attrs.has(attr::JAM)) {
+    if !is_in_tile
+        || crate::is_ordered_by_others(stmt)
+        || !stmt.any(&|own| own.attrs.has(attr::JAM))
+    {
         return Ok(None);
     }
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };

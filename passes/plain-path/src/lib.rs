@@ -1,7 +1,7 @@
 //! Does no harm: small sizes run the function as it was written, and so do all if nothing better was found.
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, attr};
+use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, Type, VarId, attr};
 use lxopt_nest::has_instances;
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope};
@@ -12,7 +12,8 @@ pub const PLAIN_PATH: PassInfo = PassInfo {
     name: "plain-path",
     summary: "Keep a copy of the function as it is, for small sizes",
     description: "Puts the body under a run-time test of its sizes, with a `#[keep]` copy as the other branch, so that \
-        the passes after it never cost a small problem anything. Where the sizes are constants or are not known on \
+        the passes after it never cost a small problem anything. A limit beyond 2^48 takes that \
+        path too, as bounds derived from it could overflow. The test is marked `#[plain_path]`. Where the sizes are constants or are not known on \
         entry, the test is `true` and the copy only serves `--drop-plain-path`.",
     options: &[OptionSpec {
         name: "instances",
@@ -34,7 +35,9 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
 };
 
 /// Marks the test that `--plain-path` made.
-const VERSIONS: &str = "versions";
+const VERSIONS: &str = "plain_path";
+/// Bounds that are derived from limits of up to this size cannot overflow.
+const LARGEST_LIMIT: i64 = 1 << 48;
 /// Nests beyond this many different sizes do not enter the test.
 const MOST_TESTS: usize = 6;
 
@@ -49,7 +52,8 @@ fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassRes
     if !has(&|stmt| stmt.as_loop().is_some()) || has(&is_pinned) {
         return Ok(Outcome::Unchanged);
     }
-    let test = is_large(function, options.int("instances").unwrap_or(0) as f64)
+    let large = is_large(function, options.int("instances").unwrap_or(0) as f64);
+    let test = Expr::chain(BinaryOp::And, large.into_iter().chain(are_limits_modest(function)))
         .unwrap_or(Expr::bool(true));
     let promises = function
         .body
@@ -94,6 +98,37 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
         .filter(|test| is_known_on_entry(test) && !tests.contains(&Expr::bool(true)))
 }
 
+/// Tests that no argument which only limits a loop or a guard, and so may stand for "no limit", is huge.
+fn are_limits_modest(function: &Function) -> Vec<Expr> {
+    let mut limits: Vec<&Expr> = Vec::new();
+    lxopt_ir::walk(&function.body, &mut |stmt| match &stmt.kind {
+        StmtKind::If(branch) => limits.push(&branch.test),
+        StmtKind::For(_) => limits.extend(stmt.kind.exprs().into_iter().filter(|bound| {
+            bound.any(&|node| matches!(node, Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..)))
+        })),
+        _ => {}
+    });
+    let is_extent = |var| {
+        function
+            .params
+            .iter()
+            .flat_map(|param| &param.shape)
+            .flat_map(|shape| shape.exprs())
+            .any(|own| own.mentions(var))
+    };
+    let is_limit = |&var: &VarId| {
+        !function.is_array(var)
+            && function.vars[var].ty == Type::INDEX
+            && !is_extent(var)
+            && limits.iter().any(|own| own.mentions(var))
+    };
+    let within = |var: VarId| {
+        [(BinaryOp::Ge, -LARGEST_LIMIT), (BinaryOp::Le, LARGEST_LIMIT)]
+            .map(|(op, limit)| Expr::binary(op, var.into(), limit.into()))
+    };
+    function.params.iter().map(|param| param.var).filter(is_limit).flat_map(within).collect()
+}
+
 fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let Some(position) = function.body.iter().position(|stmt| stmt.attrs.has(VERSIONS)) else {
         return Ok(Outcome::Unchanged);
@@ -101,9 +136,12 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
     let StmtKind::If(If { test, then, otherwise }) = &function.body[position].kind else {
         return Ok(Outcome::Unchanged);
     };
-    let [Stmt { kind: StmtKind::Block(plain), .. }] = otherwise.as_slice() else {
+    let [Stmt { kind: StmtKind::Block(plain), attrs, .. }] = otherwise.as_slice() else {
         return Ok(Outcome::Unchanged);
     };
+    if !attrs.has(attr::KEEP) {
+        return Ok(Outcome::Unchanged);
+    }
     let only_path = if !has_gained(then, plain, function) {
         context.remark(
             function.span,

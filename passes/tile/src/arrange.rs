@@ -328,11 +328,13 @@ impl<'a> Tiler<'a> {
         nest.remark(leader, &rows[0], format!("tiled ({names}) by {sizes} so that {reason}"));
         let mut tiles =
             tiles.into_iter().map(|(axis, size)| (traffic.axes[axis].level, size)).collect_vec();
-        if let (true, &[space, .., (time, _)]) = (
+        if let (true, &[(space, width), .., (time, _)]) = (
             self.makes_diamonds && kernel.style == Style::Stream && situation.is_time_loop(),
             tiles.as_slice(),
-        ) && self.diamonds(place, time, space)?
+        ) && self.diamonds(place, time, (space, 2 * width))?
         {
+            // A diamond is half as wide on average as at its middle.
+            tiles[0].1 *= 2;
             tiles.pop();
         }
         for (level, size) in tiles {

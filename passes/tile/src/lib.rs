@@ -41,9 +41,9 @@ pub const TILE: PassInfo = PassInfo {
         },
         OptionSpec {
             name: "time-tiles",
-            kind: OptionKind::Choice(&["pipeline", "diamond"]),
-            default: "pipeline",
-            help: "parallelograms that threads follow one another through, or diamonds that all start at once",
+            kind: OptionKind::Choice(&["diamond", "pipeline"]),
+            default: "diamond",
+            help: "diamonds that all start at once where those are legal, or always parallelograms in a pipeline",
         },
     ],
     run,

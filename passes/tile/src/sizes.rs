@@ -164,7 +164,7 @@ impl Situation<'_> {
         let space = self.axes[1..].iter().map(|&axis| {
             if axis == contiguous { (axis, self.run()) } else { (axis, self.rows() / 2) }
         });
-        let mut sizes = space.collect_vec();
+        let mut sizes = space.sorted_by_key(|own| own.0 == contiguous).collect_vec();
         loop {
             sizes
                 .iter()

@@ -391,7 +391,9 @@ fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
                 stores.push(assign);
             }
             _ if stores.is_empty()
-                && !places(std::slice::from_ref(stmt)).iter().any(|own| own.1) => {}
+                && !stmt
+                    .any(&|own| own.target().is_some_and(|target| !declares(body, target.var))) => {
+            }
             _ => return None,
         }
     }

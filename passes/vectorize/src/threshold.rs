@@ -16,7 +16,7 @@ impl Site<'_> {
         let differs = |var| {
             written.contains(&var) || !self.function.is_array(var) && declares(&counted.body, var)
         };
-        let (test, first_after, holds_before) =
+        let (test, zero, past, holds_before) =
             counted.body.iter().filter_map(leading_test).find_map(|test| {
                 let Expr::Binary(
                     op @ (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge),
@@ -36,17 +36,15 @@ impl Site<'_> {
                     (Expr::index(-step) * lead, matches!(op, BinaryOp::Lt | BinaryOp::Le));
                 let (holds_before, holds_at_zero) =
                     (is_less == (step > 0), matches!(op, BinaryOp::Le | BinaryOp::Ge));
-                Some((test, zero + i64::from(holds_before == holds_at_zero), holds_before))
+                Some((test, zero, i64::from(holds_before == holds_at_zero), holds_before))
             })?;
         let mut block = Vec::new();
         let [start, end] = <[Expr; 2]>::from(ascending(counted))
             .map(|bound| self.named("bound", bound, stmt, &mut block));
         let mut halves = Vec::new();
-        let within = Expr::binary(
-            BinaryOp::Min,
-            Expr::binary(BinaryOp::Max, tidy(first_after, self.function), start.clone()),
-            end.clone(),
-        );
+        // Clamping comes first, as the limit may be the greatest index.
+        let at_least = Expr::binary(BinaryOp::Max, tidy(zero, self.function), start.clone() - past);
+        let within = Expr::binary(BinaryOp::Min, at_least, end.clone() - past) + past;
         let cut = self.named("cut", within, stmt, &mut halves);
         for (range, outcome) in [
             (Range::exclusive(start.clone(), cut.clone()), holds_before),

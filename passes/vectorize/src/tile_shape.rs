@@ -65,10 +65,18 @@ impl<'a> TileNest<'a> {
                     subscript.any(&|node| matches!(node, Expr::Var(var) if declares(*var)))
                 })
         };
+        // The model sees through a local that names a subscript, and would take two spellings of a cell for one.
+        let has_alias = |place: &&Access| {
+            crate::stream::places(body)
+                .iter()
+                .any(|(other, _)| other.var == place.var && mentions_local(other))
+        };
         let resident = body
             .iter()
             .filter_map(Stmt::target)
-            .filter(|place| !around.is_empty() && stays(place) && !mentions_local(place))
+            .filter(|place| {
+                !around.is_empty() && stays(place) && !mentions_local(place) && !has_alias(place)
+            })
             .unique()
             .cloned()
             .collect_vec();

@@ -88,6 +88,12 @@ pub(crate) fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
     }
     let mut found = Vec::new();
     body.iter().flat_map(|stmt| stmt.kind.exprs()).for_each(|expr| collect(expr, &mut found));
+    // The same spelling is another cell once a scalar in it has changed.
+    let mut assigned = Vec::new();
+    lxopt_ir::walk(body, &mut |stmt| assigned.extend(stmt.target().map(|target| target.var)));
+    found.retain(|place| {
+        !place.subscripts.iter().any(|own| assigned.iter().any(|&var| own.mentions(var)))
+    });
     found
 }
 
@@ -322,7 +328,8 @@ impl Widener<'_> {
     fn uniform(&self, expr: &Expr, taken: Option<&Expr>) -> Expr {
         let may_fault = expr.any(&|node| {
             matches!(node, Expr::Load(place) if !self.always_read.contains(place))
-                || self.risky_operand(node).is_some()
+    || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none() && self.function.type_of(by).scalar.is_integer())
+    || self.risky_operand(node).is_some()
         });
         let Some(mask) =
             taken.filter(|_| may_fault).and_then(|taken| both(self.edge.as_ref(), Some(taken)))
@@ -345,6 +352,11 @@ impl Widener<'_> {
         match expr {
             Expr::Cast(to, operand)
                 if to.is_integer() && self.function.type_of(operand).scalar.is_float() =>
+            {
+                Some(0)
+            }
+            Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _)
+                if left.has_load() && self.function.type_of(left) == Type::INDEX =>
             {
                 Some(0)
             }
@@ -393,8 +405,13 @@ impl Widener<'_> {
     }
 
     fn contiguous(&self, place: &Access, walk: Walk, mask: Option<Expr>) -> Access {
-        let lowest =
+        let mut lowest =
             self.place_in_lane(place, if walk == Walk::Forward { 0 } else { self.lanes - 1 });
+        // The subscripts are evaluated even if no lane is on.
+        lowest
+            .subscripts
+            .iter_mut()
+            .for_each(|subscript| *subscript = self.uniform(subscript, mask.as_ref()));
         Access {
             lanes: self.lanes,
             mask: mask.map(|mask| Box::new(self.in_memory_order(mask, walk))),

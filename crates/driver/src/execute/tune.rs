@@ -25,7 +25,7 @@ const VARIANTS: &[(&str, &str)] = &[
     ("tile", "l1-percent=200"),
     ("tile", "l2-percent=50"),
     ("tile", "l2-percent=200"),
-    ("tile", "time-tiles=diamond"),
+    ("tile", "time-tiles=pipeline"),
     ("schedule", "fuse=never"),
     ("parallelize", "threshold=1000000000000"),
 ];
