@@ -46,10 +46,10 @@ impl Work {
             StmtKind::Assign(assign) => self.add_expr(&assign.value, times, function),
             StmtKind::Decl(decl) => {
                 self.suits_vectors &= decl.shape.is_none();
-                decl.init
-                    .iter()
-                    .filter(|_| function.vars[decl.var].ty.scalar != Scalar::Index)
-                    .for_each(|init| self.add_expr(init, times, function));
+                // A position costs no more than a subscript does.
+                let times =
+                    if function.vars[decl.var].ty.scalar == Scalar::Index { 0.0 } else { times };
+                decl.init.iter().for_each(|init| self.add_expr(init, times, function));
             }
             StmtKind::If(branch) => self.add_expr(&branch.test, times, function),
             StmtKind::Block(_) | StmtKind::Assume(_) | StmtKind::Prefetch(_) => {}

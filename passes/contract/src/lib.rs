@@ -1,6 +1,6 @@
 //! Writes fused multiply-adds, where the user allows them.
 
-use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, UnaryOp, attr};
+use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, attr};
 use lxopt_pass::{Context, FpMode, Options, Outcome, PassInfo, PassResult};
 
 /// `--contract`.
@@ -26,7 +26,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
 
 fn in_block(block: &mut [Stmt], function: &Function) -> bool {
     let mut changed = false;
+    let is_one_chain = block.iter().filter(|stmt| adds_to_itself(stmt, function)).count() == 1;
     for stmt in block.iter_mut().filter(|stmt| !stmt.attrs.has(attr::KEEP)) {
+        // A lone sum waits for itself at every step, and a plain addition is ready sooner.
+        if is_one_chain && adds_to_itself(stmt, function) {
+            continue;
+        }
         for expr in stmt.kind.exprs_mut() {
             expr.rewrite(&mut |node| {
                 if let Some(fused) = fused(node, function) {
@@ -37,6 +42,14 @@ fn in_block(block: &mut [Stmt], function: &Function) -> bool {
         stmt.kind.blocks_mut().into_iter().for_each(|inner| changed |= in_block(inner, function));
     }
     changed
+}
+
+fn adds_to_itself(stmt: &Stmt, function: &Function) -> bool {
+    let StmtKind::Assign(assign) = &stmt.kind else { return false };
+    let is_sum = matches!(&assign.value, Expr::Binary(BinaryOp::Add | BinaryOp::Sub, left, _) if **left == function.read(&assign.target));
+    is_sum
+        && assign.target.subscripts.is_empty()
+        && !function.type_of_place(&assign.target).is_vector()
 }
 
 fn fused(expr: &Expr, function: &Function) -> Option<Expr> {

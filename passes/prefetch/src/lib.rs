@@ -47,6 +47,17 @@ fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
     Ok(Outcome::changed_if(changed))
 }
 
+/// Whether evaluating this node where the program does not could be an error.
+fn may_fault(node: &Expr) -> bool {
+    match node {
+        Expr::Binary(op, _, by) => {
+            (op.is_division() || matches!(op, BinaryOp::Shl | BinaryOp::Shr))
+                && by.as_int().is_none()
+        }
+        _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Cast(..)),
+    }
+}
+
 fn is_short(counted: &Loop, turns: i64, function: &Function) -> bool {
     let (tightest_start, tightest_end) = if counted.descends() {
         (BinaryOp::Min, BinaryOp::Max)
@@ -84,9 +95,10 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
     let mut runs: Vec<(&Access, i64, i64)> = Vec::new();
     for place in places {
         let Some((last, others)) = place.subscripts.split_last() else { continue };
-        let is_computed = place.subscripts.iter().any(|own| {
-            own.any(&|node| matches!(node, Expr::Load(_)) || node.named_var().is_some_and(is_local))
-        });
+        let is_computed = place
+            .subscripts
+            .iter()
+            .any(|own| own.any(&|node| may_fault(node) || node.named_var().is_some_and(is_local)));
         let has_rows =
             scope.shapes.get(&place.var).is_some_and(|shape| shape.layout == Layout::Rows);
         let walks_down =

@@ -119,6 +119,15 @@ impl Chooser<'_> {
         if extent >= 16 * width { 1.0 } else { extent as f64 / (tiles * width as f64) }
     }
 
+    /// What a vector with an element from each row costs, in plain accesses. Along the rows a transposition serves.
+    fn gather(&self, along: Motion) -> f64 {
+        if along == Motion::Unit {
+            1.0 + 1.5 * f64::from(self.lanes.ilog2())
+        } else {
+            2.0 * self.lanes as f64
+        }
+    }
+
     fn suits_lanes(&self, axis: usize) -> bool {
         self.traffic.axes[axis].is_free_inside
             && self.lanes > 1
@@ -214,7 +223,11 @@ impl Chooser<'_> {
                 .filter(|&axis| stream.motions[axis] == Motion::Still)
                 .map(|axis| traffic.axes[axis].extent)
                 .max();
-            let each = if is_gathered { 2.0 * lanes as f64 } else { 1.0 };
+            let each = if is_gathered {
+                self.gather(stream.motions[reduction[reduction.len() - 1]])
+            } else {
+                1.0
+            };
             if stream.writes {
                 held += copies;
                 entry += copies as f64 * each * LINE_PER_ELEMENT;
@@ -290,7 +303,7 @@ impl Chooser<'_> {
                 let gathers =
                     self.accesses(|stream| match (stream.motions[along], stream.motions[across]) {
                         (Motion::Still, _) => 0.0,
-                        (_, Motion::Strided) => 2.0 * self.lanes as f64,
+                        (motion, Motion::Strided) => self.gather(motion),
                         _ => 1.0,
                     });
                 let cycles =

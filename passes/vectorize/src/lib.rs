@@ -5,6 +5,7 @@ mod relay;
 mod stream;
 mod threshold;
 mod tile_shape;
+mod transpose;
 mod widen;
 
 use lxopt_ir::{Block, Function, Stmt, attr};
@@ -19,7 +20,7 @@ pub const VECTORIZE: PassInfo = PassInfo {
     description: "Each innermost loop that carries no dependence runs in vector lanes, unless gathering its operands \
         would cost more than that saves. Tests become masks. Where `--tile` has marked the short loops of a register \
         tile with `#[jam]` and `#[vector]`, they are unrolled, and the cells that the loops around them keep updating \
-        stay in registers. Partial tiles are masked. Marks are checked against the dependences, never trusted. No sum \
+        stay in registers. Partial tiles are masked, and rows that run in lanes are transposed in registers. Marks are checked against the dependences, never trusted. No sum \
         is reordered. A plan that is still pending is first turned into loops.",
     options: &[],
     run,

@@ -11,6 +11,7 @@ use lxopt_sets::{Conj, GaveUp};
 use crate::relay::{self, Relay, read_from};
 use crate::stream::Length;
 use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
+use crate::transpose::by_squares;
 use crate::widen::obstacle;
 use crate::{Site, remove_marks};
 
@@ -254,9 +255,15 @@ impl Site<'_> {
             body.extend(step);
             stores.extend(store);
         }
-        block.extend(
-            tile.nest.around.iter().rfold(body, |body, outer| vec![with_body(outer, body)]),
-        );
+        let mut around = tile.nest.around.iter().rev();
+        if let Some(innermost) = around.next().map(|own| with_body(own, std::mem::take(&mut body)))
+        {
+            let squares = (tile.lanes > 1)
+                .then(|| by_squares(&innermost, tile.lanes, self.function, self.scope))
+                .flatten();
+            body = squares.unwrap_or_else(|| vec![innermost]);
+        }
+        block.extend(around.fold(body, |body, outer| vec![with_body(outer, body)]));
         block.extend(stores);
         // With no lane at all, not even what the lanes share may be read.
         let runs =

@@ -156,7 +156,7 @@ pub(crate) fn read_from(stmt: &mut Stmt, place: &Access, cell: VarId) {
 }
 
 /// `place` where `iterator` has `value`.
-fn at(place: &Access, iterator: VarId, value: &Expr, function: &Function) -> Access {
+pub(crate) fn at(place: &Access, iterator: VarId, value: &Expr, function: &Function) -> Access {
     let mut place = place.clone();
     for subscript in &mut place.subscripts {
         subscript.substitute(&|var| (var == iterator).then(|| value.clone()));
