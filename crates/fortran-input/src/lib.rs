@@ -37,7 +37,7 @@ const MAX_CALL_DEPTH: usize = 32;
 /// How many dimensions an array may have.
 const MAX_RANK: usize = 15;
 /// How many statements and operands a file may have once its calls are inlined.
-const MAX_STEPS: usize = 1_000_000;
+const MAX_STEPS: usize = 250_000;
 
 /// How to read a file.
 #[derive(Clone, Debug, Default)]

@@ -112,7 +112,7 @@ fn limits_are_reported() {
             format!("subroutine s{n}(x)\n{}end\n", format!("call s{}(x)\n", n + 1).repeat(times))
         };
         (0..count).map(caller).collect::<String>()
-            + &format!("subroutine s{count}(x)\nx = 1\nend\n")
+            + &format!("subroutine s{count}(x)\ny = 1{}\nend\n", "+1".repeat(200))
     };
     let cases = [
         (unit(format!("x = {}x{}", "(".repeat(50), ")".repeat(50))), "brackets nest"),
