@@ -24,16 +24,16 @@ pub const PARALLELIZE: PassInfo = PassInfo {
     options: &[OptionSpec {
         name: "threshold",
         kind: OptionKind::Int(0, 1 << 40),
-        default: "500000",
+        default: "1500000",
         help: "the estimated cycles from which starting threads pays",
     }],
     run,
 };
 
 /// Waking threads that exist is this many times cheaper than starting them.
-const STARTS_PER_WAKE: f64 = 40.0;
+const STARTS_PER_WAKE: f64 = 120.0;
 /// A pipeline has to fill and to drain, so it needs this many times the work.
-const PIPELINE_PENALTY: f64 = 8.0;
+const PIPELINE_PENALTY: f64 = 3.0;
 /// How many iterations of a plain loop a thread takes at a time when they are dealt out dynamically.
 const DYNAMIC_CHUNK: i64 = 8;
 

@@ -18,7 +18,7 @@ pub const PLAIN_PATH: PassInfo = PassInfo {
     options: &[OptionSpec {
         name: "instances",
         kind: OptionKind::Int(0, 1 << 40),
-        default: "40000",
+        default: "100000",
         help: "the iterations of the largest nest from which the optimized path is taken",
     }],
     run: keep_copy,
