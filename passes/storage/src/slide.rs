@@ -22,6 +22,8 @@ use crate::{cells, edit};
 
 /// A stage that is farther ahead than this would spend too long on the rows that its neighbours have too.
 const MOST_EXTRA_ROWS: i64 = 64;
+/// A loop of at most this many iterations counts as part of a stencil.
+const WIDEST_STENCIL: i64 = 32;
 /// Threads start for temporaries of at least this many cells.
 const CELLS_FOR_THREADS: i64 = 1 << 16;
 
@@ -108,6 +110,18 @@ fn extent(
     (block[position..end].iter().filter_map(Stmt::as_loop).count() > 1).then_some(end)
 }
 
+/// The most loops around a statement of `block` that are longer than a stencil.
+fn long_loops(block: &[Stmt]) -> usize {
+    let is_long = |counted: &Loop| {
+        counted.range.extent().as_int().is_none_or(|extent| extent > WIDEST_STENCIL)
+    };
+    let around = |stmt: &Stmt| {
+        let inner = stmt.kind.blocks().into_iter().map(|inner| long_loops(inner)).max();
+        inner.unwrap_or(0) + usize::from(stmt.as_loop().is_some_and(is_long))
+    };
+    block.iter().map(around).max().unwrap_or(0)
+}
+
 /// The variable that stands in the way, and how.
 struct Refusal(Option<VarId>, String);
 
@@ -176,6 +190,13 @@ impl Pipeline {
             run.iter().filter_map(declared_array).find(|array| !windows.contains_key(&array.0))
         {
             return Err(Refusal(Some(var), "is never written".into()));
+        }
+        let rank = windows.keys().filter_map(|&var| function.vars[var].rank).max().unwrap_or(0);
+        if long_loops(run) > rank {
+            return Err(Refusal(
+                None,
+                "one of them has a long reduction, which tiles serve better".into(),
+            ));
         }
         let mut pipeline = Self { stages, windows };
         pipeline.place_stages()?;
@@ -340,7 +361,8 @@ impl Window {
         let offset = |site: &Site, dimension: usize| {
             Some(site.subscripts[dimension].as_ref()? - Aff::from(vars::iterator(0)))
         };
-        let row = (0..writes[0].subscripts.len()).find_map(|dimension| {
+        // Sliding along the last dimension would leave no loop for the vectors.
+        let row = (0..writes[0].subscripts.len().saturating_sub(1)).find_map(|dimension| {
             let mut offsets = writes.iter().map(|site| offset(site, dimension)?.as_constant());
             Some((dimension, offsets.all_equal_value().ok()??))
         });
