@@ -76,6 +76,13 @@ impl Part {
     pub fn isolate_row(&mut self, level: usize) -> Result<Progression, GaveUp> {
         let row = self.rows[level].clone();
         let linear = self.linearized(&row);
+        if row.has_floor() {
+            // A bound at the edge of the statement's own tile can then name the tile's counter.
+            let named = |own: &Constraint| {
+                Constraint::new(self.with_known_quotients(own.expr()), own.relation())
+            };
+            self.domain = self.domain.constraints().iter().map(named).collect();
+        }
         self.isolate(linear)
     }
 
