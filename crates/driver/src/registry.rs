@@ -23,6 +23,8 @@ const PASSES: &[PassInfo] = &[
     lxopt_guard_elim::GUARD_ELIM,
     lxopt_locality::PRINT_LOCALITY,
     lxopt_explain::EXPLAIN,
+    lxopt_index_split::SPLIT_PIVOTS,
+    lxopt_index_split::SPLIT_REDUCTION,
     lxopt_schedule::SCHEDULE,
     lxopt_tile::TILE,
     lxopt_parallelize::PARALLELIZE,
@@ -58,6 +60,8 @@ const PASSES: &[PassInfo] = &[
 /// What `-O3` runs.
 const O3: &str = "plain-path,privatize,fold-temporaries,slide,split-borders,\
     schedule,tile,parallelize,hnf-codegen,\
+const O3: &str = "plain-path,privatize,fold-temporaries,split-borders,\
+    split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.

@@ -52,7 +52,7 @@ fn always_reads(expr: &Expr, value: &Expr) -> bool {
 }
 
 /// Rewrites each choice in an assignment that is exactly a `min` or a `max`. Returns whether there was one.
-pub(crate) fn name_extrema(function: &Function, assign: &mut Assign) -> bool {
+pub fn name_extrema(function: &Function, assign: &mut Assign) -> bool {
     let (old, mut changed) = (function.read(&assign.target), false);
     assign.value.rewrite(&mut |node| {
         if let Expr::Select(test, a, b) = node
