@@ -59,8 +59,6 @@ const PASSES: &[PassInfo] = &[
 
 /// What `-O3` runs.
 const O3: &str = "plain-path,privatize,fold-temporaries,slide,split-borders,\
-    schedule,tile,parallelize,hnf-codegen,\
-const O3: &str = "plain-path,privatize,fold-temporaries,split-borders,\
     split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
