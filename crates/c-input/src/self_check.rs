@@ -1,24 +1,33 @@
 //! The self-check mode: the program runs the kernel, puts memory back, runs the original text, and compares.
 
-use lxopt_ir::{Access, Diagnostic, Expr, Scalar, Shape, Stmt};
+use lxopt_guard::Extent;
+use lxopt_ir::{Access, BinaryOp, Diagnostic, Dim, Expr, Scalar, Shape, Span, Stmt};
 
-use crate::region::{Argument, Callable, Region};
+use crate::region::{Argument, Callable, Region, c_type};
 use crate::write::{Cell, Writer, cells};
 
-/// `$` stands for the prefix. Two NaNs are equal, and so are floats within the relative tolerance.
+/// `$` stands for the prefix. A list of ranges is its length, and then a start, an end and an array's number
+/// for each. Two NaNs are equal, and so are floats within the relative tolerance.
 pub(crate) const HELPERS: &str = r#"extern int $print(int, const char *, ...) __asm__("dprintf");
-static __inline__ unsigned char *$copy(const __INT64_TYPE__ *$range) {
-  __SIZE_TYPE__ $size = (__SIZE_TYPE__)($range[1] - $range[0]);
-  unsigned char *$bytes = (unsigned char *)__builtin_malloc($size + 1);
-  if (!$bytes) __builtin_abort();
-  if ($size) __builtin_memcpy($bytes, $POINTER($range[0]), $size);
-  return $bytes;
+static __inline__ void *$allocate(__INT64_TYPE__ $size) {
+  void *$memory = __builtin_malloc((__SIZE_TYPE__)$size + 1);
+  if (!$memory) __builtin_abort();
+  return $memory;
 }
-static __inline__ void $restore(const __INT64_TYPE__ *$range, unsigned char *$saved) {
-  unsigned char *$bytes = (unsigned char *)$POINTER($range[0]);
-  __INT64_TYPE__ $at;
-  for ($at = 0; $at < $range[1] - $range[0]; $at++)
-    if ($bytes[$at] != $saved[$at]) $bytes[$at] = $saved[$at];
+static __inline__ unsigned char *$copy(const __INT64_TYPE__ *$list) {
+  __INT64_TYPE__ $k, $at, $size = 0;
+  unsigned char *$saved;
+  for ($k = 0; $k < $list[0]; $k++) $size += $list[3 * $k + 2] - $list[3 * $k + 1];
+  $saved = (unsigned char *)$allocate($size);
+  for ($size = $k = 0; $k < $list[0]; $k++)
+    for ($at = $list[3 * $k + 1]; $at < $list[3 * $k + 2]; $at++) $saved[$size++] = *(unsigned char *)$POINTER($at);
+  return $saved;
+}
+static __inline__ void $restore(const __INT64_TYPE__ *$list, unsigned char *$saved) {
+  __INT64_TYPE__ $k, $at, $size = 0;
+  for ($k = 0; $k < $list[0]; $k++)
+    for ($at = $list[3 * $k + 1]; $at < $list[3 * $k + 2]; $at++, $size++)
+      if (*(unsigned char *)$POINTER($at) != $saved[$size]) *(unsigned char *)$POINTER($at) = $saved[$size];
   __builtin_free($saved);
 }
 static __inline__ double $real(const unsigned char *$bytes, int $size) {
@@ -47,6 +56,28 @@ static __inline__ void $compare(const char *$file, int $line, const char *$name,
 }
 "#;
 
+const AHEAD: &str = "    const int $line = @line;
+    __INT64_TYPE__ $count = 0, *$list = &$count, *$range;
+    unsigned char *$before, *$after = 0, *$next;
+    if ($holds) {
+      @list
+      $list = (__INT64_TYPE__ *)$allocate(8 * (3 * $count + 1));
+      $list[0] = $count;
+      @list
+      $before = $copy($list);
+      @kernel
+      $after = $copy($list);
+      $restore($list, $before);
+    }";
+
+const BEHIND: &str = "    if ($holds) {
+      for ($next = $after, $range = $list + 1; $count-- > 0; $next += $range[1] - $range[0], $range += 3) {
+@arrays      }
+      __builtin_free($after);
+      __builtin_free($list);
+      (void)$line;
+";
+
 impl Writer<'_> {
     /// The statements before the original text and those after it, unless it is not known what to compare.
     pub(crate) fn checked(
@@ -65,63 +96,38 @@ impl Writer<'_> {
                 )
             })
         };
-        let mut arrays = Vec::new();
-        for (array, bytes) in region.guard.written.iter().filter(|written| !is_result(written.0)) {
+        let (mut extents, mut comparisons) = (Vec::new(), String::new());
+        for (array, extent) in region.guard.written.iter().filter(|written| !is_result(written.0)) {
             let name = setup.name_of(*array);
-            let Some(bytes) = bytes else {
+            let Some(extent) = extent else {
                 let message = format!(
-                    "this region is not self-checked: what it writes of '{name}' is not one known range"
+                    "this region is not self-checked: what it writes of '{name}' depends on data"
                 );
                 self.diagnostics.push(Diagnostic::warning(
-                    lxopt_ir::Span { end: setup.span.start, ..setup.span },
+                    Span { end: setup.span.start, ..setup.span },
                     message,
                 ));
                 return None;
             };
-            arrays.push((name, setup.vars[*array].ty.scalar, bytes));
+            let memory = "$POINTER($range[0]), $next, $range[1] - $range[0]".replace('$', prefix);
+            let comparison = self.comparison(name, &memory, setup.vars[*array].ty.scalar);
+            comparisons +=
+                &format!("        if ({prefix}range[2] == {}) {comparison}\n", extents.len());
+            extents.push(extent);
         }
-        let ranges =
-            ranges(region, arrays.iter().flat_map(|array| array.2.iter().cloned()).collect());
-        let ranges = self.call(
-            &ranges,
+        let list = self.call(
+            &ranges(region, &extents),
             &format!("{}_ranges", region.kernel.function.name),
-            Some(&format!("{prefix}ranges")),
+            Some(&format!("{prefix}list")),
         );
-        let count = arrays.len();
-        let each =
-            |step: &str| format!("for (@k = 0; @k < {count}; @k++) {step};").replace('@', prefix);
-        let ahead = [
-            format!("__INT64_TYPE__ {prefix}ranges[{}][2] = {{{{0}}}};", count + 1),
-            format!(
-                "unsigned char *{prefix}before[{0}] = {{0}}, *{prefix}after[{0}] = {{0}};",
-                count + 1
-            ),
-            format!("int {prefix}k;\n    if ({prefix}holds) {{\n      {ranges}"),
-            format!("  {}\n      {kernel_call}", each("@before[@k] = @copy(@ranges[@k])")),
-            format!("  {}", each("@after[@k] = @copy(@ranges[@k])")),
-            format!("  {}\n    }}", each("@restore(@ranges[@k], @before[@k])")),
-        ];
-        let mut behind = format!("    if ({prefix}holds) {{\n");
-        for (k, (name, ty, _)) in arrays.into_iter().enumerate() {
-            let memory = format!(
-                "@POINTER(@ranges[{k}][0]), @after[{k}], @ranges[{k}][1] - @ranges[{k}][0]"
-            );
-            behind += &self.comparison(name, &memory.replace('@', prefix), ty);
-        }
+        let mut behind = BEHIND.replace('$', prefix).replace("@arrays", &comparisons);
         for Cell { name, ty, .. } in cells(region).into_iter().filter(|cell| cell.assignment == "=")
         {
-            let original = format!("&({}){{{name}}}", crate::region::c_type(ty));
-            behind += &self.comparison(
-                name,
-                &format!("{original}, &{prefix}_{name}, {}", ty.bytes()),
-                ty,
-            );
+            let memory = format!("&({}){{{name}}}, &{prefix}_{name}, {}", c_type(ty), ty.bytes());
+            behind += &format!("      {}\n", self.comparison(name, &memory, ty));
         }
-        behind += &format!("      {}\n    }}\n", each("__builtin_free(@after[@k])"));
-        Some([
-            format!("    const int {prefix}line = {line};\n    {}", ahead.join("\n    ")),
-            behind,
-        ])
+        let ahead = AHEAD.replace('$', prefix).replace("@line", &line.to_string());
+        Some([ahead.replace("@list", &list).replace("@kernel", kernel_call), behind + "    }\n"])
     }
 
     fn comparison(&self, name: &str, memory: &str, ty: Scalar) -> String {
@@ -132,20 +138,35 @@ impl Writer<'_> {
         };
         let (prefix, size, is_real) = (self.prefix, ty.bytes(), u8::from(ty.is_float()));
         format!(
-            "      {prefix}compare(__FILE__, {prefix}line, \"{name}\", {memory}, {size}, {is_real}, {tolerance:?});\n"
+            "{prefix}compare(__FILE__, {prefix}line, \"{name}\", {memory}, {size}, {is_real}, {tolerance:?});"
         )
     }
 }
 
-/// A function that stores `addresses` into one more argument.
-fn ranges(region: &Region, addresses: Vec<Expr>) -> Callable {
+/// A function that counts the written ranges into one more argument, and lists them there if that starts as their number.
+fn ranges(region: &Region, extents: &[&Extent]) -> Callable {
     let mut function = region.guard.setup.clone();
-    let shape = Shape::dense([Expr::index(addresses.len() as i64)]);
-    let (list, span) = (function.new_param("ranges", Scalar::Index, Some(shape)), function.span);
-    let stores = (0..).zip(addresses).map(|(position, address)| {
-        Stmt::assign(Access::new(list, vec![Expr::index(position)]), address, span)
-    });
-    function.body.extend(stores);
+    let shape = Shape { dims: vec![Dim::Unbounded], ..Shape::default() };
+    let (list, span) = (function.new_param("list", Scalar::Index, Some(shape)), function.span);
+    let count = function.new_local("count", Scalar::Index, None);
+    let store =
+        |position: Expr, value| Stmt::assign(Access::new(list, vec![position]), value, span);
+    function.body.push(Stmt::define(count, 0.into(), span));
+    for (number, extent) in (0..).zip(extents) {
+        let entry = (1..).zip(extent.bytes.iter().cloned().chain([Expr::index(number)]));
+        let stores = entry
+            .map(|(offset, value): (i64, _)| store(Expr::index(3) * count.into() + offset, value));
+        let has_room = Expr::binary(BinaryOp::Gt, Expr::load(list, vec![0.into()]), 0.into());
+        let step = vec![
+            Stmt::branch(has_room, stores.collect(), Vec::new(), span),
+            Stmt::assign(Access::new(count, Vec::new()), Expr::Var(count) + 1, span),
+        ];
+        function.body.extend(match extent.rows.clone() {
+            Some((row, rows)) => vec![Stmt::for_loop(row, rows, 1, step, span)],
+            None => step,
+        });
+    }
+    function.body.push(store(0.into(), count.into()));
     lxopt_guard::remove_unread_locals(&mut function);
     Callable::pruned(function, &region.arguments)
 }

@@ -28,7 +28,7 @@ mod test;
 mod unread;
 
 use lxopt_ir::{
-    Access, Attrs, BinaryOp, Expr, Function, Scalar, Shape, Span, Stmt, StmtKind, VarId,
+    Access, Attrs, BinaryOp, Expr, Function, Range, Scalar, Shape, Span, Stmt, StmtKind, VarId,
 };
 
 pub use delinearize::for_each_access;
@@ -66,9 +66,17 @@ pub struct Guard {
     pub setup: Function,
     /// After the setup, whether the protected function may run.
     pub holds: Expr,
-    /// For each argument that is written, the addresses from its first accessed byte to past its last,
-    /// if they are known and contiguous.
-    pub written: Vec<(VarId, Option<[Expr; 2]>)>,
+    /// For each argument that is written, its accessed memory, if that is known.
+    pub written: Vec<(VarId, Option<Extent>)>,
+}
+
+/// The memory that one array accesses, in terms of the variables of [`Guard::setup`].
+#[derive(Clone, Debug)]
+pub struct Extent {
+    /// For a table of rows, an iterator and the rows that it is to run over.
+    pub rows: Option<(VarId, Range)>,
+    /// The address of the first byte, and the address past the last.
+    pub bytes: [Expr; 2],
 }
 
 /// Why no test can be written.

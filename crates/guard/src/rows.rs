@@ -50,6 +50,14 @@ impl Rows {
             .map(|column| Expr::Address(Access::new(self.array, vec![row.clone(), column])))
     }
 
+    pub(crate) fn extent(&self, program: &mut Program) -> crate::Extent {
+        let (row, [first, last]) = (program.function.new_iterator("row"), self.rows.clone());
+        crate::Extent {
+            rows: Some((row, Range::inclusive(first, last))),
+            bytes: self.bytes(row.into()),
+        }
+    }
+
     /// Whether `test` holds for every row but the first `skipped`.
     fn for_all(
         &self,

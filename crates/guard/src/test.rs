@@ -8,7 +8,7 @@ use crate::interval::Bounder;
 use crate::program::{FAR, Program, all, any, at_most, not, select};
 use crate::rows::{Rows, are_apart, are_tables_apart, doubtful_row};
 use crate::sites::{Reader, Site, Use};
-use crate::{Guard, Overlap, Promises, Untestable, hopeless};
+use crate::{Extent, Guard, Overlap, Promises, Untestable, hopeless};
 
 pub(crate) enum Fault {
     /// The dimensions that were recovered for this array cannot be confirmed.
@@ -60,16 +60,17 @@ pub(crate) fn write(
     {
         writer.apart(a, b, (promises.overlap)(a.array, b.array))?;
     }
-    let written =
-        arguments.into_iter().filter(|argument| argument.is_written).map(|argument| match argument
-            .memory
-        {
-            Memory::Bytes(bytes) => (argument.array, Some(bytes)),
-            _ => (argument.array, None),
-        });
+    let written = arguments.into_iter().filter(|argument| argument.is_written).map(|argument| {
+        let extent = match argument.memory {
+            Memory::Bytes(bytes) => Some(Extent { rows: None, bytes }),
+            Memory::Rows(rows, _) => Some(rows.extent(&mut writer.bounder.program)),
+            Memory::Unknown(_) => None,
+        };
+        (argument.array, extent)
+    });
+    let written = written.collect();
     let Writer { bounder, tests, unbounded } = writer;
-    let mut guard =
-        Guard { setup: bounder.program.function, holds: all(tests), written: written.collect() };
+    let mut guard = Guard { setup: bounder.program.function, holds: all(tests), written };
     for param in function.params.iter_mut().filter(|param| unbounded.contains(&param.var)) {
         param.shape.iter_mut().for_each(|shape| shape.dims[0] = Dim::Unbounded);
     }
