@@ -55,11 +55,17 @@ const PASSES: &[PassInfo] = &[
     lxopt_spmd::PRINT_COMM,
     lxopt_split_borders::SPLIT_BORDERS,
     lxopt_parallelize::TEAM,
+    lxopt_induction::SIMPLIFY,
+    lxopt_induction::INDUCTION,
+    lxopt_induction::STRENGTH_REDUCE,
+    lxopt_cost::PRINT_COST,
 ];
 
 /// What `-O3` runs.
 const O3: &str = "plain-path,privatize,fold-temporaries,slide,split-borders,\
     split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
+const O3: &str = "plain-path,induction,privatize,fold-temporaries,split-borders,\
+    schedule,tile,parallelize,hnf-codegen,\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.

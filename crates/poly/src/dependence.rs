@@ -7,7 +7,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use lxopt_ir::{VarId, attr};
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver};
 
 use crate::{Model, Reference, StmtId, vars};
 
@@ -118,6 +118,43 @@ impl Model {
         pairs.map(|(earlier, later)| shared.intersect(earlier).intersect(later)).collect()
     }
 
+    /// The cells of `array` that the chosen references touch, over [`vars::subscript`]; `None` if that is not known exactly.
+    pub fn cells(
+        &self,
+        array: VarId,
+        is_chosen: &dyn Fn(&Reference) -> bool,
+        solver: &Solver,
+    ) -> Result<Option<Set>, GaveUp> {
+        let mut all = Set::empty();
+        for statement in &self.statements {
+            for reference in
+                statement.references.iter().filter(|own| own.place.var == array && is_chosen(own))
+            {
+                if !reference.is_exact {
+                    return Ok(None);
+                }
+                let cell = reference
+                    .subscripts
+                    .iter()
+                    .flatten()
+                    .enumerate()
+                    .map(|(dimension, aff)| Constraint::equal(vars::subscript(dimension), aff));
+                let cell =
+                    cell.collect::<Conj>().intersect(&reference.guard).intersect(&self.context);
+                for touches in statement.domain.pieces().iter().map(|piece| piece.intersect(&cell))
+                {
+                    let instance: Vec<_> = touches
+                        .vars()
+                        .into_iter()
+                        .filter(|&var| vars::depth_of(var).is_some())
+                        .collect();
+                    all = all.union(&solver.project(&touches, &instance)?);
+                }
+            }
+        }
+        Ok(Some(all))
+    }
+
     fn reference(&self, (id, number): Site) -> &Reference {
         &self.statements[id].references[number]
     }
@@ -175,7 +212,13 @@ impl Model {
         for mut pairs in self.conflicts((source.0, first), (sink.0, second)) {
             for depth in 0..common {
                 // The author of a parallel loop vouches for it, which matters where the subscripts are not affine.
-                if !self.loops[self.statements[source.0].loops[depth]].attrs.has(attr::PARALLEL) {
+                if !self.loops[self.statements[source.0].loops[depth]].attrs.has(attr::PARALLEL)
+                    && !self.are_ranges_apart(
+                        [(source.0, first), (sink.0, second)],
+                        depth,
+                        solver,
+                    )?
+                {
                     let time = self.forward(source.0, depth);
                     add(
                         pairs.with(Constraint::lt(&time, time.substitute(&vars::to_sink))),

@@ -146,37 +146,7 @@ fn cells(
     is_chosen: &dyn Fn(&Reference) -> bool,
     solver: &Solver,
 ) -> Result<Option<Set>, GaveUp> {
-    let mut all = Set::empty();
-    for statement in &model.statements {
-        for reference in
-            statement.references.iter().filter(|own| own.place.var == array && is_chosen(own))
-        {
-            if !reference.is_exact {
-                return Ok(None);
-            }
-            let cell: Conj = reference
-                .subscripts
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(|(dimension, aff)| Constraint::equal(vars::subscript(dimension), aff))
-                .collect();
-            for piece in statement.domain.pieces() {
-                let touches =
-                    piece.intersect(&reference.guard).intersect(&cell).intersect(&model.context);
-                all = all.union(
-                    &solver.project(
-                        &touches,
-                        &touches
-                            .vars()
-                            .into_iter()
-                            .filter(|&var| vars::depth_of(var).is_some())
-                            .collect_vec(),
-                    )?,
-                );
-            }
-        }
-    }
+    let Some(all) = model.cells(array, is_chosen, solver)? else { return Ok(None) };
     let as_iterator = |var| {
         (0..2)
             .find(|&dimension| vars::subscript(dimension) == var)

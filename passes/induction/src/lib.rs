@@ -1,0 +1,108 @@
+//! Symbolic analysis of scalars: what they hold, their closed forms in loops, and the way back to additions.
+
+mod closed_form;
+mod counted_while;
+mod dead_code;
+mod propagate;
+mod strength;
+
+use lxopt_ir::{Expr, Function, Stmt, VarId, attr};
+use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::{NestAtoms, Symbols};
+
+pub use strength::STRENGTH_REDUCE;
+
+/// `--simplify`.
+pub const SIMPLIFY: PassInfo = PassInfo {
+    name: "simplify",
+    summary: "Propagate constants and index expressions, hoist invariants and remove dead code",
+    description: "One forward walk knows, at each point, an expression for every scalar that it can. It substitutes \
+        literals and `index` polynomials, folds constants and decided tests, and moves out of a loop each `var` whose \
+        value is invariant and cannot fault. A backward walk then removes the assignments to scalars that nothing reads.",
+    options: &[],
+    run: |function, _, context| {
+        let before = function.body.clone();
+        simplify(function, context);
+        Ok(Outcome::changed_if(function.body != before))
+    },
+};
+
+/// `--induction`.
+pub const INDUCTION: PassInfo = PassInfo {
+    name: "induction",
+    summary: "Replace the counters of loops by closed forms, and counted while loops by for loops",
+    description: "Finds, by finite differences, what each `index` scalar holds in every iteration: polynomial counters, \
+        also coupled ones and in triangular nests; geometric ones whose factor is a power of two; wrap-around ones, which \
+        hold a value of the iteration before; and flip-flops. The loop then no longer updates them, and their final \
+        values are set after it. A `while` that steps a counter to an invariant bound becomes a `for`. If anything is \
+        found, `--simplify` follows.",
+    options: &[],
+    run: induction,
+};
+
+fn induction(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    let is_counter = |target: &lxopt_ir::Access| {
+        !function.is_array(target.var) && function.vars[target.var].ty == lxopt_ir::Type::INDEX
+    };
+    if !function.body.iter().any(|stmt| stmt.any(&|inner| inner.target().is_some_and(is_counter))) {
+        return Ok(Outcome::Unchanged);
+    }
+    let mut changed = false;
+    // Each round solves the loops whose inner loops the last round has solved.
+    while counted_while::rewrite(function, context) | closed_form::rewrite(function, context) {
+        simplify(function, context);
+        changed = true;
+    }
+    Ok(Outcome::changed_if(changed))
+}
+
+fn simplify(function: &mut Function, context: &Context) {
+    context.changed(function);
+    propagate::run(function);
+    dead_code::remove(function);
+    context.changed(function);
+}
+
+/// Whether passes must leave `stmt` as it is.
+fn is_sealed(stmt: &Stmt) -> bool {
+    [attr::KEEP, attr::SCHEDULE, attr::PLAN, attr::TEAM, attr::PIPELINE]
+        .iter()
+        .any(|name| stmt.attrs.has(name))
+}
+
+/// The variables that `stmt` writes or declares, at any depth.
+fn changed_in(stmt: &Stmt) -> Vec<VarId> {
+    let mut found = Vec::new();
+    stmt.walk(&mut |inner| match &inner.kind {
+        lxopt_ir::StmtKind::Decl(decl) => found.push(decl.var),
+        _ => found
+            .extend(inner.target().map(|target| target.var).or(inner.as_loop().map(|own| own.var))),
+    });
+    found
+}
+
+/// Whether evaluating `expr` where the program does not could be an error, or give another value.
+fn is_risky(expr: &Expr) -> bool {
+    expr.any(&|node| match node {
+        Expr::Binary(op, _, by) => {
+            (op.is_division() || matches!(op, lxopt_ir::BinaryOp::Shl | lxopt_ir::BinaryOp::Shr))
+                && by.as_int().is_none()
+        }
+        Expr::Cast(to, _) => to.is_integer(),
+        _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Address(_) | Expr::Threads),
+    })
+}
+
+/// Reads polynomials in which every scalar is a parameter.
+fn free_atoms(symbols: &mut Symbols) -> NestAtoms<'_> {
+    NestAtoms { symbols, iterators: &[], varies: &|_| false }
+}
+
+/// Makes `stmt` read and write the scalar `new` in place of `old`.
+fn rename(stmt: &mut Stmt, old: VarId, new: VarId) {
+    stmt.substitute(&|var| (var == old).then(|| new.into()));
+    stmt.walk_mut(&mut |inner| match &mut inner.kind {
+        lxopt_ir::StmtKind::Assign(assign) if assign.target.var == old => assign.target.var = new,
+        _ => {}
+    });
+}
