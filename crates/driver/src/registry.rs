@@ -62,10 +62,8 @@ const PASSES: &[PassInfo] = &[
 ];
 
 /// What `-O3` runs.
-const O3: &str = "plain-path,privatize,fold-temporaries,slide,split-borders,\
+const O3: &str = "plain-path,induction,privatize,fold-temporaries,slide,split-borders,\
     split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
-const O3: &str = "plain-path,induction,privatize,fold-temporaries,split-borders,\
-    schedule,tile,parallelize,hnf-codegen,\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.

@@ -296,6 +296,15 @@ impl Stmt {
         });
     }
 
+    /// Whether an `assume` or an `address` names `array`, so that its cells cannot move elsewhere.
+    pub fn pins(&self, array: VarId) -> bool {
+        let is_address = |node: &Expr| matches!(node, Expr::Address(place) if place.var == array);
+        self.any(&|stmt| match &stmt.kind {
+            StmtKind::Assume(test) => test.mentions(array),
+            kind => kind.exprs().into_iter().any(|expr| expr.any(&is_address)),
+        })
+    }
+
     /// Whether it reads or writes `var`, at any depth.
     pub fn mentions(&self, var: VarId) -> bool {
         self.any(&|stmt| {

@@ -108,3 +108,49 @@ fn added_up(terms: Cases, context: &Conj, solver: &Solver) -> Result<Cases, Gave
     }
     cases.into_iter().map(|(when, count)| Ok((solver.gist(&when, context)?, count))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use lxopt_poly::vars;
+
+    use super::*;
+
+    #[test]
+    fn the_polynomials_agree_with_enumeration() {
+        let (solver, over, size) =
+            (Solver::default(), [0, 1, 2].map(vars::iterator), vars::iterator(3));
+        for seed in 0..60 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut constraints = Vec::new();
+            for (depth, &var) in over.iter().enumerate() {
+                constraints.extend([Constraint::le(0, var), Constraint::lt(var, size)]);
+                for &outer in &over[..depth] {
+                    let bound = Aff::from(outer) + random.i64(-2..3);
+                    constraints.extend(
+                        [Constraint::le(var, bound.clone()), Constraint::le(bound, var)]
+                            .into_iter()
+                            .nth(random.usize(..3)),
+                    );
+                }
+            }
+            let set = Set::from(constraints.into_iter().collect::<Conj>());
+            let cases = points(&set, &over, &Conj::default(), &solver)
+                .expect("it is small")
+                .expect("the slopes are 1");
+            for limit in 0..8 {
+                let inside = |point: &Vec<i64>| {
+                    set.contains(&|var| {
+                        over.iter().position(|&own| own == var).map_or(limit, |depth| point[depth])
+                    })
+                };
+                let enumerated =
+                    over.iter().map(|_| 0..limit).multi_cartesian_product().filter(inside).count();
+                let applying = cases.iter().filter(|(when, _)| when.contains(&|_| limit));
+                let counted: Option<i64> = applying
+                    .map(|(_, count)| count.substitute(size, &limit.into()).as_constant())
+                    .sum();
+                assert_eq!(counted, Some(enumerated as i64), "seed {seed}, size {limit}");
+            }
+        }
+    }
+}

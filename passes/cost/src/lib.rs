@@ -31,7 +31,10 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         let each = if statement.is_compound() {
             "a number of operations that depends on data".into()
         } else {
-            format!("{} operations", operations(statement, function))
+            match operations(statement, function) {
+                1 => "1 operation".to_string(),
+                count => format!("{count} operations"),
+            }
         };
         context.report(format!(
             "  {}, with {each}, runs {}",

@@ -216,8 +216,12 @@ impl Recurrences {
         let in_steps = |op, distance: Expr| {
             if step.abs() == 1 { distance } else { Expr::binary(op, distance, step.abs().into()) }
         };
-        let so_far = in_steps(BinaryOp::FloorDiv, along(counted.var.into()));
-        let length = along(counted.range.end.clone()) + i64::from(counted.range.inclusive);
+        let so_far =
+            in_steps(BinaryOp::FloorDiv, lxopt_poly::tidy(along(counted.var.into()), function));
+        let length = lxopt_poly::tidy(
+            along(counted.range.end.clone()) + i64::from(counted.range.inclusive),
+            function,
+        );
         let all = in_steps(
             BinaryOp::CeilDiv,
             if self.is_never_negative(&length, function, scope) {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Loop, Range, Stmt, StmtKind, Type, attr};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{NestAtoms, Symbols, rewrite_loops, vars};
+use lxopt_poly::{NestAtoms, Symbols, vars};
 use lxopt_symbolic::{Atoms, Poly};
 
 use crate::{changed_in, is_risky, is_sealed};
@@ -25,14 +25,28 @@ pub const STRENGTH_REDUCE: PassInfo = PassInfo {
     run,
 };
 
-fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
-    let chunk = options.int("chunk").unwrap_or(1);
-    let mut changed = false;
-    while rewrite_loops(function, &mut |function, _, stmt| reduce(stmt, chunk, function)) {
-        context.changed(function);
-        changed = true;
-    }
+fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
+    let mut body = std::mem::take(&mut function.body);
+    let changed = reduce_all(&mut body, options.int("chunk").unwrap_or(1), function);
+    function.body = body;
     Ok(Outcome::changed_if(changed))
+}
+
+/// Inner loops come first, so that outer ones keep up the values from which their counters start.
+fn reduce_all(block: &mut Block, chunk: i64, function: &mut Function) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(block) {
+        if !is_sealed(&stmt) {
+            stmt.kind
+                .blocks_mut()
+                .into_iter()
+                .for_each(|inner| changed |= reduce_all(inner, chunk, function));
+        }
+        let reduced = reduce(&stmt, chunk, function);
+        changed |= reduced.is_some();
+        block.extend(reduced.unwrap_or_else(|| vec![stmt]));
+    }
+    changed
 }
 
 fn reduce(stmt: &Stmt, chunk: i64, function: &mut Function) -> Option<Block> {

@@ -110,6 +110,7 @@ impl Operand {
         );
         let operands = found.into_iter().filter(|expr| {
             expr.has_load()
+                && !function.type_of(expr).is_vector()
                 && expr.mentions(iterators[point])
                 && expr.mentions(iterators[depth - 3])
         });

@@ -63,7 +63,7 @@ pub(crate) fn localize(
             );
         }
     }
-    for array in arrays.into_iter().unique() {
+    for array in arrays.into_iter().unique().filter(|&array| !stmt.pins(array)) {
         if let Some(block) = with_buffer(array, &model, &mut region, solver)? {
             context.remark(
                 stmt.span,

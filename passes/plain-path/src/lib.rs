@@ -98,15 +98,14 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
         .filter(|test| is_known_on_entry(test) && !tests.contains(&Expr::bool(true)))
 }
 
-/// Tests that no argument which only limits a loop or a guard, and so may stand for "no limit", is huge.
+/// Tests that no argument which only limits a loop, a test or a subscript, and so may stand for "no limit", is huge.
 fn are_limits_modest(function: &Function) -> Vec<Expr> {
     let mut limits: Vec<&Expr> = Vec::new();
-    lxopt_ir::walk(&function.body, &mut |stmt| match &stmt.kind {
-        StmtKind::If(branch) => limits.push(&branch.test),
-        StmtKind::For(_) => limits.extend(stmt.kind.exprs().into_iter().filter(|bound| {
-            bound.any(&|node| matches!(node, Expr::Binary(BinaryOp::Min | BinaryOp::Max, ..)))
-        })),
-        _ => {}
+    let limits_something = |node: &Expr| matches!(node, Expr::Binary(op, ..) if op.is_comparison() || matches!(op, BinaryOp::Min | BinaryOp::Max));
+    lxopt_ir::walk(&function.body, &mut |stmt| {
+        if !matches!(stmt.kind, StmtKind::Assume(_)) {
+            limits.extend(stmt.kind.exprs().into_iter().filter(|expr| expr.any(&limits_something)));
+        }
     });
     let is_extent = |var| {
         function

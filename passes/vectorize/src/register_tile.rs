@@ -63,7 +63,7 @@ impl Site<'_> {
         }
         let depth = nest.around.len() + nest.points.len();
         let mut resident = Vec::new();
-        for place in nest.resident.drain(..) {
+        for place in nest.resident.drain(..).filter(|place| !root.pins(place.var)) {
             resident
                 .extend(self.is_alone(&place, &model, nest.around.len()..depth)?.then_some(place));
         }

@@ -195,7 +195,7 @@ impl Widener<'_> {
             label: like.label.clone(),
             ..Stmt::new(StmtKind::Assign(Assign { target, value, compound }), like.span)
         };
-        match self.walk(place) {
+        match self.walk(place, taken) {
             walk @ (Walk::Forward | Walk::Backward) => vec![assign(
                 self.contiguous(place, walk, mask),
                 self.in_memory_order(value, walk),
@@ -355,10 +355,10 @@ impl Widener<'_> {
             {
                 Some(0)
             }
-            Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _)
-                if left.has_load() && self.function.type_of(left) == Type::INDEX =>
+            Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right)
+                if self.function.type_of(left) == Type::INDEX =>
             {
-                Some(0)
+                [left, right].iter().position(|operand| operand.has_load())
             }
             Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, count) if count.as_int().is_none() => {
                 Some(1)
@@ -367,13 +367,22 @@ impl Widener<'_> {
         }
     }
 
-    fn walk(&self, place: &Access) -> Walk {
+    fn walk(&self, place: &Access, taken: Option<&Expr>) -> Walk {
+        // A vector access fetches its row's pointer even if no lane is on, and the test may be what shows that there is one.
+        let has_rows = self
+            .scope
+            .shapes
+            .get(&place.var)
+            .is_some_and(|own| own.layout == lxopt_ir::Layout::Rows);
+        if has_rows && taken.is_some() && !self.always_read.contains(place) {
+            return Walk::Scattered;
+        }
         Walk::of(place, self.iterator, self.scope, &|var| self.vectors.contains_key(&var))
     }
 
     fn load(&mut self, place: &Access, taken: Option<&Expr>) -> Expr {
         let mask = both(self.edge.as_ref(), taken);
-        match self.walk(place) {
+        match self.walk(place, taken) {
             walk @ (Walk::Forward | Walk::Backward) => {
                 self.in_memory_order(Expr::Load(self.contiguous(place, walk, mask)), walk)
             }
