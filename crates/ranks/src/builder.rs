@@ -6,7 +6,7 @@ use lxopt_ir::{Block, Expr, Function, Range, Span, Stmt, Type, VarId};
 use lxopt_poly::{Model, Symbols, Translator, vars};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
 
-use crate::machine::{Machine, Seat};
+use crate::machine::{FAR, Machine, Seat};
 use crate::storage::{Home, Packing};
 use crate::syntax::{max, min};
 
@@ -112,7 +112,7 @@ impl<'a> Builder<'a> {
 
     /// A range, over the parameters, that holds `value` at every point of `set`.
     pub fn range(&self, set: &Set, value: &Aff) -> Solved<Range> {
-        let (var, mut ranges) = (vars::time(0), Vec::new());
+        let (var, mut ranges, mut conditions) = (vars::time(0), Vec::new(), Vec::new());
         for piece in set.pieces() {
             let others = piece.vars().into_iter().filter(|&own| !vars::is_parameter(own));
             let shadow = self
@@ -128,6 +128,19 @@ impl<'a> Builder<'a> {
                     .into_iter()
                     .find_map(|own| range_in(own, var, &|aff| self.expr(aff)));
                 ranges.push(range.ok_or(GaveUp::TooLarge)?);
+                conditions.push(self.solver.shadow(&shadow, &[var])?);
+            }
+        }
+        if !ranges.iter().all_equal() {
+            // A piece with no points must not widen the range.
+            let common = self.solver.hull(&conditions, &Conj::universe())?;
+            for (range, condition) in ranges.iter_mut().zip(&conditions) {
+                let own = self.solver.gist(condition, &common)?;
+                if !own.constraints().is_empty() {
+                    let test = self.symbols.test(&own, &|_| unreachable!("only parameters occur"));
+                    range.start = Expr::select(test.clone(), range.start.clone(), FAR.into());
+                    range.end = Expr::select(test, range.end.clone(), (-FAR).into());
+                }
             }
         }
         let start = ranges.iter().map(|range| range.start.clone()).unique().reduce(min);

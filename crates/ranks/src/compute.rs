@@ -12,8 +12,9 @@ use crate::localize::leaf;
 use crate::machine::{AxisId, Seat};
 use crate::nest::Nest;
 use crate::operands::Operands;
+use crate::step::Phase;
 use crate::storage::Margin;
-use crate::syntax::{equal, max, min};
+use crate::syntax::{equal, lt, max, min};
 
 /// How many copies of a statement may be made to clear the guards of statements that run on different cells.
 const GROWTH: usize = 6;
@@ -65,17 +66,25 @@ impl Builder<'_> {
         self.generate(model, &plan, &nest.scope, separation, &owners.collect_vec())
     }
 
-    /// All of this rank's instances of `nest`.
-    pub fn compute_all(&mut self, nest: &Nest, operands: &Operands) -> Solved<Block> {
-        self.compute(nest, operands, &|_| Conj::universe(), &Window::new())
+    /// This rank's instances of a phase: those that may run while its halos arrive if `overlaps`, and the others.
+    pub fn compute_phase(&mut self, phase: &Phase, overlaps: bool) -> Solved<[Block; 2]> {
+        let Phase { nest, operands, core } = phase;
+        let whole = Window::new();
+        let core = core
+            .as_ref()
+            .map(|core| self.inside([(core.axis, (core.depth.clone(), core.depth.clone()))]));
+        let interior = if overlaps { self.interior(nest, operands)? } else { None };
+        Ok(match &interior {
+            Some(interior) => [
+                self.between(phase, interior, core.as_ref())?,
+                self.between(phase, &whole, Some(interior))?,
+            ],
+            None => [Vec::new(), self.between(phase, &whole, core.as_ref())?],
+        })
     }
 
-    /// The instances that touch no halo, and then the others, if they may run in that order.
-    pub fn interior_and_rim(
-        &mut self,
-        nest: &Nest,
-        operands: &Operands,
-    ) -> Solved<Option<[Block; 2]>> {
+    /// The cells that touch no halo, if they may run before the others.
+    fn interior(&self, nest: &Nest, operands: &Operands) -> Solved<Option<Window>> {
         let mut margins: IndexMap<AxisId, Margin> = IndexMap::new();
         for &(home, position, (below, above)) in &operands.halos {
             let widest = margins.entry(self.homes[&home].mapping.axes[position]).or_default();
@@ -86,42 +95,55 @@ impl Builder<'_> {
                 return Ok(None);
             }
         }
-        if margins.is_empty()
-            || !nest.reductions.is_empty()
-            || nest.rows.iter().any(|rows| rows.uses_only(|_| false))
-        {
-            return Ok(None);
-        }
-        // The rim is two slabs for each axis, which span the interior of the axes before and all of those after.
-        let (slab, mut rim) = (self.function.new_iterator("side"), Vec::new());
-        let (mut inner, mut slabs) = (Window::new(), Window::new());
-        for (number, (&axis, &(below, above))) in (0i64..).step_by(2).zip(&margins) {
+        let has_loops = nest.rows.iter().all(|rows| !rows.uses_only(|_| false));
+        let may_split = !margins.is_empty() && nest.reductions.is_empty() && has_loops;
+        Ok(may_split.then(|| {
+            self.inside(margins.into_iter().map(|(axis, own)| (axis, (own.0.into(), own.1.into()))))
+        }))
+    }
+
+    fn inside(&self, margins: impl IntoIterator<Item = (AxisId, (Expr, Expr))>) -> Window {
+        let seat = |(axis, (below, above)): (AxisId, (Expr, Expr))| {
             let me = self.machine.axes[axis].me.clone();
-            let (lo, hi) = (me.lo.clone() + below, me.hi.clone() - above);
+            (axis, Seat { lo: me.lo + below, hi: me.hi - above, coordinate: me.coordinate })
+        };
+        margins.into_iter().map(seat).collect()
+    }
+
+    /// The instances in `outer` and not in `inner`. They are two slabs for each axis of that, which span `inner` along
+    /// the axes before and `outer` along those after.
+    fn between(&mut self, phase: &Phase, outer: &Window, inner: Option<&Window>) -> Solved<Block> {
+        let all = &|_| Conj::universe();
+        let Some(inner) = inner else {
+            return self.compute(&phase.nest, &phase.operands, all, outer);
+        };
+        let (slab, mut body, mut slabs) =
+            (self.function.new_iterator("side"), Vec::new(), outer.clone());
+        for (number, (&axis, Seat { lo, hi, .. })) in (0i64..).step_by(2).zip(inner) {
+            let around = outer.get(&axis).unwrap_or(&self.machine.axes[axis].me).clone();
             let pick = |low: Expr, high: Expr, whole: &Expr, inside: &Expr| {
                 let is = |side: i64| equal(slab.into(), side.into());
-                let is_earlier = crate::syntax::lt(slab.into(), number.into());
-                let rest = match margins.len() {
-                    1 => high,
-                    _ => Expr::select(
-                        is(number + 1),
-                        high,
-                        Expr::select(is_earlier, whole.clone(), inside.clone()),
-                    ),
+                let others =
+                    Expr::select(lt(slab.into(), number.into()), whole.clone(), inside.clone());
+                let rest = if inner.len() == 1 {
+                    high
+                } else {
+                    Expr::select(is(number + 1), high, others)
                 };
                 Expr::select(is(number), low, rest)
             };
-            let first = pick(me.lo.clone(), max(lo.clone(), hi.clone() + 1), &me.lo, &lo);
-            let last = pick(min(me.hi.clone(), lo.clone() - 1), me.hi.clone(), &me.hi, &hi);
-            let (first, last) =
-                (self.constant("rim_lo", first, &mut rim), self.constant("rim_hi", last, &mut rim));
-            slabs.insert(axis, Seat { lo: first, hi: last, ..me.clone() });
-            inner.insert(axis, Seat { lo, hi, ..me });
+            let first = pick(around.lo.clone(), max(lo.clone(), hi.clone() + 1), &around.lo, lo);
+            let last =
+                pick(min(around.hi.clone(), lo.clone() - 1), around.hi.clone(), &around.hi, hi);
+            let (lo, hi) = (
+                self.constant("rim_lo", first, &mut body),
+                self.constant("rim_hi", last, &mut body),
+            );
+            slabs.insert(axis, Seat { lo, hi, ..around });
         }
-        let interior = self.compute(nest, operands, &|_| Conj::universe(), &inner)?;
-        rim.extend(self.compute(nest, operands, &|_| Conj::universe(), &slabs)?);
-        let sides = Range::exclusive(0.into(), (2 * margins.len() as i64).into());
-        Ok(Some([interior, vec![Stmt::for_loop(slab, sides, 1, rim, self.span)]]))
+        body.extend(self.compute(&phase.nest, &phase.operands, all, &slabs)?);
+        let sides = Range::exclusive(0.into(), (2 * inner.len() as i64).into());
+        Ok(vec![Stmt::for_loop(slab, sides, 1, body, self.span)])
     }
 }
 

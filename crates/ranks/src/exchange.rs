@@ -6,12 +6,13 @@
 use itertools::Itertools;
 use lxopt_ir::{Access, Block, Expr, MessageOp, Range, Shape, Stmt, Type, VarId};
 use lxopt_poly::vars;
-use lxopt_sets::{Aff, Conj, Constraint, Set};
+use lxopt_sets::{Aff, Conj, Constraint, Set, Var};
 
 use crate::builder::{Builder, Solved};
 use crate::counts::fold_counts;
+use crate::machine::AxisId;
 use crate::mapping::{End, Side};
-use crate::syntax::{advance, all, drop_unused, equal, kept, scoped, set, when};
+use crate::syntax::{advance, all, drop_unused, equal, kept, modulo, scoped, set, when};
 use crate::transfer::{Copies, Transfer};
 
 /// Transfers of one type of element between the same sides.
@@ -141,10 +142,7 @@ impl Builder<'_> {
         let [from, to] = &bundle.sides;
         let mut owners = Vec::new();
         for (position, axis) in from.picked() {
-            let cells = self.range(&bundle.set, &End::From.cell(position).into())?;
-            owners.extend(
-                (cells.start == cells.end).then(|| self.machine.axes[axis].owner(cells.start)),
-            );
+            owners.extend(self.only_owner(&bundle.set, End::From.cell(position), axis)?);
         }
         if owners.is_empty() || owners.len() < from.0.len() {
             return Ok(None);
@@ -172,6 +170,18 @@ impl Builder<'_> {
         ));
         block.extend(self.anew(cursor, self.unpacking(&copies, cursor)));
         Ok(Some((all(tests.into_iter().unique()), block)))
+    }
+
+    /// The coordinate of the rank that owns `cell` throughout `set`, if one does.
+    fn only_owner(&mut self, set: &Set, cell: Var, axis: AxisId) -> Solved<Option<Expr>> {
+        let (axis, cells) = (self.machine.axes[axis].clone(), self.range(set, &cell.into())?);
+        if cells.start == cells.end {
+            return Ok(Some(axis.owner(cells.start)));
+        }
+        let Some(width) = axis.piece.as_int().filter(|_| axis.is_cyclic()) else { return Ok(None) };
+        let offset = Aff::from(cell) - self.parameter(&axis.spread.origin);
+        let pieces = self.range(set, &offset.floor_div(width))?;
+        Ok((pieces.start == pieces.end).then(|| modulo(pieces.start, axis.processors)))
     }
 
     /// The elements of `transfer` and the receivers' cells, if each of several cells needs all of them.

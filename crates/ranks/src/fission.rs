@@ -1,5 +1,6 @@
 //! Splits a loop between the statements of its body, so that a message can stand between the halves.
 
+use index_vec::IndexVec;
 use itertools::Itertools;
 use lxopt_ir::{Block, Loop, Stmt, StmtKind};
 use lxopt_poly::StmtId;
@@ -11,18 +12,9 @@ use crate::nest::Nest;
 /// The loops into which `stmt` falls, in an order that keeps every dependence of its `nest`; `None` if it is one.
 pub(crate) fn split(stmt: &Stmt, nest: &Nest) -> Option<Block> {
     let counted = stmt.as_loop().filter(|_| nest.model.depth() > 0)?;
-    let mut next = 1;
-    let starts = counted.body.iter().map(|child| {
-        let start = next;
-        child.walk(&mut |_| next += 1);
-        start
-    });
-    let starts = starts.collect_vec();
-    let child_of = |id: StmtId| {
-        starts.partition_point(|&start| start <= nest.model.statements[id].ordinal) - 1
-    };
+    let child_of = children(stmt, nest);
     let mut edges =
-        nest.dependences.iter().map(|own| (child_of(own.source), child_of(own.sink))).collect_vec();
+        nest.dependences.iter().map(|own| (child_of[own.source], child_of[own.sink])).collect_vec();
     for (position, child) in counted.body.iter().enumerate() {
         if let StmtKind::Decl(decl) = &child.kind {
             let users = counted.body.iter().positions(|other| other.mentions(decl.var));
@@ -51,4 +43,18 @@ pub(crate) fn split(stmt: &Stmt, nest: &Nest) -> Option<Block> {
         Stmt::new(kind, stmt.span)
     };
     (order.len() > 1).then(|| order.into_iter().map(part).collect())
+}
+
+/// For each statement of the `nest` of a loop, which statement of the loop's body it is in.
+pub(crate) fn children(stmt: &Stmt, nest: &Nest) -> IndexVec<StmtId, usize> {
+    let (mut starts, mut next) = (Vec::new(), 1);
+    for child in stmt.kind.blocks().into_iter().flatten() {
+        starts.push(next);
+        child.walk(&mut |_| next += 1);
+    }
+    nest.model
+        .statements
+        .iter()
+        .map(|own| starts.partition_point(|&start| start <= own.ordinal) - 1)
+        .collect()
 }

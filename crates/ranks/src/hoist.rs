@@ -1,32 +1,80 @@
 //! Sends each value once: fetches leave the loops that do not change their array, and skip what a halo already holds.
 
 use lxopt_ir::{Stmt, StmtKind, VarId};
-use lxopt_poly::Translator;
+use lxopt_poly::{Model, Scope, Translator, vars};
 use lxopt_sets::Set;
 
 use crate::builder::{Builder, Solved};
-use crate::operands::Fetch;
+use crate::operands::{Fetch, elements};
 use crate::step::Step;
+use crate::syntax::declared_in;
 use crate::transfer::Transfer;
 
+/// A halo is not split along a more intricate set of writes, which would multiply its loops.
+const MOST_WRITTEN_PIECES: usize = 2;
+
 impl Builder<'_> {
-    /// Takes the fetches that may stand before the loop `stmt`, which `changes` those variables, out of its `body`.
+    /// Takes what may be fetched before the loop `stmt`, which `changes` those variables, out of its `body`.
     pub fn hoist(
         &mut self,
         stmt: &Stmt,
+        scope: &Scope,
         changes: &[VarId],
         body: &mut [Step],
     ) -> Solved<Vec<Fetch>> {
         let mut hoisted = Vec::new();
         for step in body {
-            for fetch in std::mem::take(&mut step.fetches) {
-                match self.before_loop(&fetch, stmt, changes)? {
-                    Some(earlier) => hoisted.push(earlier),
-                    None => step.fetches.push(fetch),
+            for mut fetch in std::mem::take(&mut step.fetches) {
+                if !changes.contains(&fetch.array) {
+                    match self.before_loop(&fetch, stmt, changes)? {
+                        Some(earlier) => hoisted.push(earlier),
+                        None => step.fetches.push(fetch),
+                    }
+                    continue;
                 }
+                if let Some([written, unchanged]) = self.split_halo(&fetch, stmt, scope)?
+                    && let Some(earlier) = self.before_loop(&unchanged, stmt, changes)?
+                {
+                    hoisted.push(earlier);
+                    fetch = written;
+                }
+                step.fetches.push(fetch);
             }
         }
         Ok(hoisted)
+    }
+
+    /// The part of a halo that `stmt` may write, and the rest, such as a fixed boundary.
+    fn split_halo(
+        &mut self,
+        fetch: &Fetch,
+        stmt: &Stmt,
+        scope: &Scope,
+    ) -> Solved<Option<[Fetch; 2]>> {
+        let may_move = stmt.any(&|inner| matches!(inner.kind, StmtKind::Directive(_)));
+        if !fetch.declare.is_empty() || may_move || declared_in(stmt).contains(&fetch.array) {
+            return Ok(None);
+        }
+        let (mut model, mut written) =
+            (Model::new(self.function, scope, std::slice::from_ref(stmt)), Set::empty());
+        self.adopt(&mut model);
+        for statement in &model.statements {
+            let writes = statement
+                .references
+                .iter()
+                .filter(|own| own.writes && own.place.var == fetch.array);
+            written = writes.fold(written, |all, own| all.union(&elements(&statement.domain, own)));
+        }
+        let written = self.project(&written, |var| vars::depth_of(var).is_some())?;
+        if written.pieces().len() > MOST_WRITTEN_PIECES {
+            return Ok(None);
+        }
+        let (mut changing, mut fixed) = (fetch.clone(), fetch.clone());
+        for (changing, fixed) in changing.transfers.iter_mut().zip(&mut fixed.transfers) {
+            fixed.set = self.solver.coalesce(&self.solver.subtract(&fixed.set, &written)?)?;
+            changing.set = self.solver.coalesce(&changing.set.intersect(&written))?;
+        }
+        Ok(Some([changing, fixed]))
     }
 
     /// One fetch that serves all iterations. A buffer that would have to grow for that stays in the loop.
@@ -39,7 +87,7 @@ impl Builder<'_> {
         let is_resized =
             changes.iter().any(|&var| fetch.declare.iter().any(|own| own.mentions(var)));
         let is_moved = fetch.transfers.iter().any(|own| changes.contains(&own.source));
-        if changes.contains(&fetch.array) || is_resized || is_moved {
+        if is_resized || is_moved {
             return Ok(None);
         }
         let mut fetch = fetch.clone();

@@ -12,6 +12,7 @@
 mod arguments;
 mod builder;
 mod compute;
+mod cores;
 mod counts;
 mod exchange;
 mod fission;
@@ -21,6 +22,7 @@ mod machine;
 mod mapping;
 mod nest;
 mod operands;
+mod panels;
 mod peers;
 mod pipeline;
 mod planner;

@@ -13,7 +13,7 @@ use lxopt_ir::{
 use crate::syntax::{advance, all, ceil_div, div, equal, le, lt, max, min, modulo, set};
 
 /// Past every subscript, and small enough that bounds derived from it do not overflow.
-const FAR: i64 = 1 << 48;
+pub(crate) const FAR: i64 = 1 << 48;
 
 /// An index into [`Machine::axes`].
 pub(crate) type AxisId = usize;

@@ -38,6 +38,7 @@ impl Nest {
         scope.directives.clear();
         let mut model = Model::new(builder.function, &scope, std::slice::from_ref(stmt));
         builder.adopt(&mut model);
+        model.loops.iter_mut().for_each(|own| drop(own.attrs.remove(crate::panels::CUT)));
         let dependences = model.dependences(&builder.solver)?;
         let rows = model.statements.iter().map(|_| Mapping::default()).collect();
         Ok(Self { model, scope, dependences, homes, rows, reductions: Vec::new() })

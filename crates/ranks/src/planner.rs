@@ -146,7 +146,7 @@ impl Planner<'_, '_> {
         changes.extend(arms.iter().flatten().flat_map(|inner| inner.changes.clone()));
         let fetches = match stmt.kind {
             StmtKind::For(_) | StmtKind::While(_) | StmtKind::Block(_) => {
-                self.builder.hoist(stmt, &changes, &mut arms[0])?
+                self.builder.hoist(stmt, scope, &changes, &mut arms[0])?
             }
             _ => Vec::new(),
         };

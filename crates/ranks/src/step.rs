@@ -4,6 +4,7 @@ use itertools::Itertools;
 use lxopt_ir::{Block, Span, Stmt, VarId};
 
 use crate::builder::{Builder, Solved};
+use crate::cores::Core;
 use crate::nest::Nest;
 use crate::operands::{Fetch, Operands};
 use crate::syntax::scoped;
@@ -25,10 +26,17 @@ pub(crate) enum Action {
     Declare(VarId, bool),
     /// Copies an array to another home.
     Move(Transfer),
-    /// A nest that needs no message while it runs.
-    Phase(Box<(Nest, Operands)>),
+    /// Runs a nest.
+    Phase(Box<Phase>),
     /// A loop, a test or a block that every rank runs, with the steps of each of its blocks.
     Control(Stmt, Vec<Vec<Step>>),
+}
+
+/// A nest that needs no message while it runs.
+pub(crate) struct Phase {
+    pub nest: Nest,
+    pub operands: Operands,
+    pub core: Option<Core>,
 }
 
 impl Builder<'_> {
@@ -49,7 +57,7 @@ impl Builder<'_> {
             Action::Run(body) => [Vec::new(), body],
             Action::Declare(home, is_cleared) => [Vec::new(), self.declare_home(home, is_cleared)],
             Action::Move(transfer) => [Vec::new(), self.exchange(&[transfer], Vec::new())?],
-            Action::Phase(phase) => self.emit_phase(&phase.0, &phase.1, &transfers)?,
+            Action::Phase(phase) => self.emit_phase(&phase, &transfers)?,
             Action::Control(mut stmt, arms) => {
                 for (inner, steps) in stmt.kind.blocks_mut().into_iter().zip(arms) {
                     *inner = self.emit(steps)?;
@@ -64,22 +72,13 @@ impl Builder<'_> {
     }
 
     /// What may run while `arriving` is under way, and the rest.
-    fn emit_phase(
-        &mut self,
-        nest: &Nest,
-        operands: &Operands,
-        arriving: &[Transfer],
-    ) -> Solved<[Block; 2]> {
-        let may_overlap = !arriving.is_empty() && arriving.iter().all(Transfer::is_in_place);
-        let parts = if may_overlap { self.interior_and_rim(nest, operands)? } else { None };
-        let [meanwhile, mut rest] = match parts {
-            Some(parts) => parts,
-            None => [Vec::new(), self.compute_all(nest, operands)?],
-        };
-        for reduction in &nest.reductions {
+    fn emit_phase(&mut self, phase: &Phase, arriving: &[Transfer]) -> Solved<[Block; 2]> {
+        let overlaps = !arriving.is_empty() && arriving.iter().all(Transfer::is_in_place);
+        let [meanwhile, mut rest] = self.compute_phase(phase, overlaps)?;
+        for reduction in &phase.nest.reductions {
             rest = vec![scoped(self.reduce(reduction, rest), self.span)];
         }
-        rest.extend(self.exchange(&operands.write_backs, Vec::new())?);
+        rest.extend(self.exchange(&phase.operands.write_backs, Vec::new())?);
         Ok([meanwhile, rest])
     }
 }

@@ -11,11 +11,12 @@ use itertools::Itertools;
 use lxopt_ir::Stmt;
 use lxopt_poly::Scope;
 
+use crate::cores::ROUND;
 use crate::fission;
 use crate::nest::Nest;
 use crate::operands::Operands;
 use crate::planner::{Planned, Planner, step};
-use crate::step::{Action, Step};
+use crate::step::{Action, Phase, Step};
 use crate::syntax::holds_loop;
 
 impl Planner<'_, '_> {
@@ -66,16 +67,39 @@ impl Planner<'_, '_> {
             return Ok(steps);
         }
         if may_descend {
-            self.remark(
-                stmt.span,
-                format!(
-                    "every rank runs this loop and messages go in each iteration, as {obstacle}"
-                ),
-            );
-            return self.control(stmt, scope);
+            return self.descend(stmt, on_owners, scope, &obstacle);
         }
         self.remark(stmt.span, format!("the loop is not shared out, as {obstacle}"));
         self.phase(stmt, everywhere)
+    }
+
+    fn descend(
+        &mut self,
+        stmt: &Stmt,
+        nest: &Nest,
+        scope: &mut Scope,
+        obstacle: &str,
+    ) -> Planned<Vec<Step>> {
+        if let Some(panels) = self.builder.in_panels(stmt, nest)? {
+            self.remark(
+                stmt.span,
+                format!("the loop runs in panels of one cyclic piece, as {obstacle}"),
+            );
+            return self.control(&panels, scope);
+        }
+        self.remark(
+            stmt.span,
+            format!("every rank runs this loop and messages go in each iteration, as {obstacle}"),
+        );
+        let mut steps = self.control(stmt, scope)?;
+        self.builder.start(stmt.span);
+        if self.builder.run_cores_ahead(stmt, nest, &mut steps[0])? {
+            self.remark(
+                stmt.span,
+                format!("the core of each block runs up to {ROUND} iterations ahead of its rim"),
+            );
+        }
+        Ok(steps)
     }
 
     fn phase(&mut self, stmt: &Stmt, nest: Nest) -> Planned<Vec<Step>> {
@@ -83,7 +107,10 @@ impl Planner<'_, '_> {
         self.explain(stmt, &nest, &operands);
         self.widen_halos(&operands);
         let fetches = std::mem::take(&mut operands.fetches);
-        Ok(vec![Step { fetches, ..step(stmt, Action::Phase(Box::new((nest, operands)))) }])
+        Ok(vec![Step {
+            fetches,
+            ..step(stmt, Action::Phase(Box::new(Phase { nest, operands, core: None })))
+        }])
     }
 
     fn pipeline(

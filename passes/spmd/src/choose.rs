@@ -13,9 +13,9 @@ use crate::layouts::{Layout, directives, layouts, uses};
 use crate::timing::Costs;
 
 /// The simulation is a scale model: its sizes are small so that it is quick, and its latency is cut to match.
-const SIZE: i64 = 96;
+const SIZE: i64 = 256;
 const RANKS: i64 = 4;
-const COSTS: Costs = Costs { message: 1e-8, byte: 1e-10, assignment: 5e-10 };
+const COSTS: Costs = Costs { message: 5e-8, byte: 1e-10, assignment: 5e-10 };
 /// The most statements that are followed for one candidate.
 const STEPS: u64 = 2_000_000;
 /// How many statements propose layouts, and how many layouts are tried.

@@ -46,6 +46,9 @@ fn spmd(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         return Ok(Outcome::Unchanged);
     }
     apply_plan(function, context)?;
+    // A scalar that outlives its loop would have to be the same on every rank.
+    (lxopt_storage::PRIVATIZE.run)(function, &Options::default(), context)?;
+    context.changed(function);
     distribute(function, context);
     *function = match share_out(function, context.settings.fp) {
         Ok((shared, remarks)) => {

@@ -2,9 +2,13 @@
 
 mod batch;
 mod directives;
+mod least;
+
+use std::process::Command;
 
 use batch::Batch;
 use directives::with_random_directives;
+use itertools::Itertools;
 use lxopt_ir::Function;
 use lxopt_testkit::{Features, random_function, seeds};
 
@@ -33,6 +37,23 @@ fn examples_and_patterns() {
         functions(file).iter().for_each(|function| batch.add(function, "spmd", &SIZES));
     }
     batch.run("examples");
+}
+
+#[test]
+fn the_benchmark_with_chosen_layouts() {
+    let (mut batch, folder) =
+        (Batch::default(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/kernels"));
+    let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    for file in files.filter(|file| file.is_file()).sorted() {
+        let output =
+            Command::new(env!("CARGO_BIN_EXE_lxopt")).arg("--emit=ir").arg(file).output().unwrap();
+        let module = lxopt_ir::parse(&String::from_utf8(output.stdout).unwrap()).unwrap();
+        batch.add(&module.functions[0], "spmd", &[2, 10]);
+    }
+    functions("bench/mpi/kernels.ir")[2..]
+        .iter()
+        .for_each(|function| batch.add(function, "spmd,O3", &SIZES));
+    batch.run("benchmark");
 }
 
 #[test]
