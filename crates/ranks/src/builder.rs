@@ -15,6 +15,8 @@ pub(crate) type Solved<T> = Result<T, GaveUp>;
 /// The function that is being rewritten, with all that is known of its ranks and its local arrays.
 pub(crate) struct Builder<'a> {
     pub function: &'a mut Function,
+    /// The arguments that it never assigns.
+    pub fixed_arguments: Vec<VarId>,
     pub machine: Machine,
     /// The parameters of every set in the pass.
     pub symbols: Symbols,
@@ -29,9 +31,12 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(function: &'a mut Function, processors: Vec<Expr>) -> Self {
+        let assigned = function.assigned();
+        let fixed_arguments =
+            function.params.iter().map(|own| own.var).filter(|&var| !assigned[var]).collect();
         let (machine, span) = (Machine::new(function, processors), function.span);
         let (symbols, homes, packings, solver) = Default::default();
-        Self { function, machine, symbols, homes, packings, solver, span }
+        Self { function, fixed_arguments, machine, symbols, homes, packings, solver, span }
     }
 
     /// Turns to another statement, which gets a budget of its own.

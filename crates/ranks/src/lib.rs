@@ -68,7 +68,7 @@ pub fn with_bounds(function: &Function) -> Result<Function, Refusal> {
 /// The program of one rank under the directives of `function`, which has no plan, and the reasons for its form.
 pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagnostic>), Refusal> {
     let mut original = prepare::simplified(function)?;
-    let mut result = Function { body: Vec::new(), ..original.clone() };
+    let mut result = original.clone();
     let mut builder = Builder::new(&mut result, processors(&original));
     let reaches = prepare::bound_arguments(&mut original, &mut builder)?;
     let (held, remarks) = Default::default();
@@ -108,7 +108,7 @@ pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagn
         attrs.set_flag(attr::KEEP);
         vec![scoped(block, original.span).with_attrs(attrs)]
     };
-    let prologue = builder.machine.prologue;
+    let prologue = builder.machine.into_prologue();
     result.body = [
         prologue,
         declarations,

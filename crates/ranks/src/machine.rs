@@ -1,11 +1,12 @@
 //! The ranks as a grid, and the arithmetic of ownership, as expressions over run-time values.
 //!
 //! A block is a symbolic `lo` and `hi`, since rank times block size is not affine. The first and the last block reach
-//! [`FAR`] beyond the template, so every cell has an owner. Along a cyclic axis a rank numbers its own cells with
+//! to every cell that is used, even beyond the template. Along a cyclic axis a rank numbers its own cells with
 //! consecutive *slots*: under `cyclic(2)` on 3 ranks, rank 1 has the cells 2, 3, 8, 9 in the slots 0, 1, 2, 3. Any range
 //! of cells is then a range of slots.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use lxopt_ir::{
     BinaryOp, Block, Expr, Format, Function, Range, Span, Stmt, StmtKind, Type, VarId, While,
 };
@@ -51,6 +52,9 @@ pub(crate) struct Axis {
     pub me: Seat,
     /// Variables that stand for the places of a sender and of a receiver.
     pub ends: [Seat<VarId>; 2],
+    /// Variables for the least and the greatest cell in use, and the ranges that they are to cover.
+    extremes: [VarId; 2],
+    used: Vec<Range>,
 }
 
 /// The ranks in a box, numbered in row-major order.
@@ -66,7 +70,7 @@ pub(crate) struct Machine {
     pub rank: Expr,
     pub ranks: Expr,
     pub axes: Vec<Axis>,
-    pub prologue: Block,
+    prologue: Block,
     grids: IndexMap<usize, Grid>,
     /// The extents of the `processors` directive, which hold if their product is the number of ranks.
     wished: Vec<Expr>,
@@ -116,7 +120,9 @@ impl Machine {
             Seat { coordinate: new("at"), lo: new("peer_lo"), hi: new("peer_hi") }
         });
         let me = Seat { coordinate: coordinate.clone(), lo: 0.into(), hi: 0.into() };
-        let mut axis = Axis { spread, processors, piece, me, ends };
+        let extremes =
+            ["first_cell", "last_cell"].map(|name| function.new_local(name, Type::INDEX, None));
+        let mut axis = Axis { spread, processors, piece, me, ends, extremes, used: Vec::new() };
         if !axis.is_cyclic() {
             let seat = axis.seat(coordinate);
             axis.me.lo = self.define(function, "lo", seat.lo);
@@ -124,6 +130,24 @@ impl Machine {
         }
         self.axes.push(axis);
         self.axes.len() - 1
+    }
+
+    /// Gives an owner to `cells`, which the arguments fix; with `None`, to all cells.
+    pub fn cover(&mut self, axis: AxisId, cells: Option<Range>) {
+        self.axes[axis].used.push(cells.unwrap_or(Range::inclusive((-FAR).into(), FAR.into())));
+    }
+
+    /// The statements that compute the grids and the blocks, once every cell in use is known.
+    pub fn into_prologue(self) -> Block {
+        let extremes = self.axes.iter().filter(|axis| !axis.is_cyclic()).flat_map(|axis| {
+            let least = axis.used.iter().map(|own| own.start.clone()).unique().reduce(min);
+            let greatest = axis.used.iter().map(|own| own.past_end() - 1).unique().reduce(max);
+            axis.extremes.into_iter().zip([least, greatest])
+        });
+        let define = |(var, value): (_, Option<Expr>)| {
+            Stmt::define(var, value.unwrap_or(0.into()), self.span)
+        };
+        extremes.map(define).chain(self.prologue).collect()
     }
 
     fn define(&mut self, function: &mut Function, name: &str, value: Expr) -> Expr {
@@ -207,8 +231,8 @@ impl Axis {
         let is_first = equal(coordinate.clone(), 0.into());
         let is_last = equal(coordinate.clone(), self.processors.clone() - 1);
         Seat {
-            lo: Expr::select(is_first, (-FAR).into(), start(coordinate.clone())),
-            hi: Expr::select(is_last, FAR.into(), start(coordinate.clone() + 1) - 1),
+            lo: Expr::select(is_first, self.extremes[0].into(), start(coordinate.clone())),
+            hi: Expr::select(is_last, self.extremes[1].into(), start(coordinate.clone() + 1) - 1),
             coordinate,
         }
     }

@@ -1,7 +1,7 @@
 //! Which ranks hold an element, or run an instance.
 
 use itertools::Itertools;
-use lxopt_ir::{Expr, Format, Role, VarId};
+use lxopt_ir::{Expr, Format, Range, VarId};
 use lxopt_placement::Placement;
 use lxopt_poly::vars;
 use lxopt_sets::{Aff, Conj, Constraint, Var};
@@ -115,7 +115,16 @@ impl Builder<'_> {
             origin: 0.into(),
             extent: 1.into(),
         };
-        Mapping::new(vec![self.machine.axis(self.function, spread)], vec![Some(0.into())])
+        let axis = self.machine.axis(self.function, spread);
+        self.cover(axis, Range::inclusive(0.into(), 0.into()));
+        Mapping::new(vec![axis], vec![Some(0.into())])
+    }
+
+    /// Makes sure that each of `cells` has an owner.
+    pub fn cover(&mut self, axis: AxisId, cells: Range) {
+        let is_fixed =
+            self.names_only_arguments(&cells.start) && self.names_only_arguments(&cells.end);
+        self.machine.cover(axis, is_fixed.then_some(cells));
     }
 
     /// The axes of a template, unless its bounds are unknown when the function starts.
@@ -174,7 +183,7 @@ impl Builder<'_> {
     }
 
     pub fn names_only_arguments(&self, expr: &Expr) -> bool {
-        let is_local = |var: VarId| self.function.vars[var].role != Role::Param;
+        let is_local = |var: VarId| !self.fixed_arguments.contains(&var);
         !expr.has_load() && !expr.any(&|node| node.named_var().is_some_and(is_local))
     }
 }

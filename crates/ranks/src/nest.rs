@@ -4,7 +4,7 @@ use index_vec::IndexVec;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_ir::{Stmt, VarId};
-use lxopt_poly::{Dependence, Kind, Model, Scope, StmtId, vars};
+use lxopt_poly::{Dependence, Kind, Model, Scope, Statement, StmtId, vars};
 use lxopt_sets::{Aff, Constraint, Solver};
 
 use crate::builder::{Builder, Solved};
@@ -47,6 +47,11 @@ impl Nest {
     /// Whether `var` lives only inside it, so that no other rank ever needs its value.
     pub fn is_private(&self, var: VarId) -> bool {
         self.model.locals.iter().any(|local| local.var == var)
+    }
+
+    /// Whether all that `statement` writes is private.
+    pub fn sets_only_temporaries(&self, statement: &Statement) -> bool {
+        statement.references.iter().all(|own| !own.writes || self.is_private(own.place.var))
     }
 
     /// The first dependence that needs a message while the nest runs.

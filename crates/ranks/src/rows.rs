@@ -17,14 +17,11 @@ impl Builder<'_> {
     /// `nest` with its rows. Statements move away from the owner of their target unbidden only if `displaces`.
     pub fn with_rows(&mut self, nest: &Nest, placement: &Placement, displaces: bool) -> Nest {
         let mut nest = nest.clone();
-        let sets_temporaries = |statement: &Statement| {
-            statement.references.iter().all(|own| !own.writes || nest.is_private(own.place.var))
-        };
         let (helpers, others): (Vec<_>, Vec<_>) = nest
             .model
             .statements
             .indices()
-            .partition(|&id| sets_temporaries(&nest.model.statements[id]));
+            .partition(|&id| nest.sets_only_temporaries(&nest.model.statements[id]));
         for &id in &others {
             let stated = self.stated_rows(&nest, id, placement);
             nest.rows[id] =

@@ -49,6 +49,9 @@ impl Builder<'_> {
             bounds
                 .add(Constraint::lt(vars::subscript(dimension), self.parameter(&range.past_end())));
         }
+        for (_, axis, cell) in mapping.picked() {
+            self.cover(axis, self.cells_of(cell, &ranges));
+        }
         let packings = mapping.picked().filter(|own| self.machine.axes[own.1].is_cyclic());
         let packings = packings.filter_map(|(_, axis, cell)| {
             Some(Packing { dimension: stride_of(cell, ranges.len())?.0, axis, cell: cell.clone() })
@@ -105,16 +108,21 @@ impl Builder<'_> {
         self.symbols.expr(&packing.cell, &|_| subscript.clone())
     }
 
+    /// The values of `cell` at the subscripts in `ranges`.
+    fn cells_of(&self, cell: &Aff, ranges: &[Range]) -> Range {
+        let Some((dimension, stride)) = stride_of(cell, ranges.len()) else {
+            return Range::inclusive(self.expr(cell), self.expr(cell));
+        };
+        let ends = [ranges[dimension].start.clone(), ranges[dimension].past_end() - 1];
+        let [first, last] = ends.map(|end| self.symbols.expr(cell, &|_| end.clone()));
+        if stride > 0 { Range::inclusive(first, last) } else { Range::inclusive(last, first) }
+    }
+
     fn declare(&mut self, var: VarId, mut ranges: Vec<Range>) -> Block {
         for packing in &self.packings[&var] {
-            let (range, axis) = (&ranges[packing.dimension], &self.machine.axes[packing.axis]);
-            let mut ends = [range.start.clone(), range.past_end() - 1];
-            if packing.cell.coefficient(vars::subscript(packing.dimension)) < 0 {
-                ends.reverse();
-            }
-            let [first, last] = ends.map(|end| self.cell_at(packing, &end));
+            let axis = &self.machine.axes[packing.axis];
             ranges[packing.dimension] =
-                axis.slots(&Range::inclusive(first, last), &axis.me.coordinate);
+                axis.slots(&self.cells_of(&packing.cell, &ranges), &axis.me.coordinate);
         }
         let (mut block, mut dims) = (Vec::new(), Vec::new());
         let name = self.function.name_of(var).to_owned();

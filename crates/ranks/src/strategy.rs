@@ -105,7 +105,7 @@ impl Planner<'_, '_> {
     fn phase(&mut self, stmt: &Stmt, nest: Nest) -> Planned<Vec<Step>> {
         let mut operands = self.builder.operands(&nest)?;
         self.explain(stmt, &nest, &operands);
-        self.widen_halos(&operands);
+        self.reserve(&nest, &operands)?;
         let fetches = std::mem::take(&mut operands.fetches);
         Ok(vec![Step {
             fetches,
@@ -134,16 +134,34 @@ impl Planner<'_, '_> {
             "on one rank after another"
         };
         self.remark(stmt.span, format!("the loop runs {how}, as {obstacle}"));
-        self.widen_halos(&operands);
+        self.reserve(nest, &operands)?;
         let body = self.builder.pipeline(nest, &wavefront, &mut operands)?;
         Ok(Some(vec![Step { fetches: operands.fetches, ..step(stmt, Action::Run(body)) }]))
     }
 
-    fn widen_halos(&mut self, operands: &Operands) {
+    /// Makes room for the halos of `nest`, and gives an owner to each cell on which it runs.
+    fn reserve(&mut self, nest: &Nest, operands: &Operands) -> Planned<()> {
+        let builder = &mut *self.builder;
         for &(home, position, (below, above)) in &operands.halos {
-            let halo = &mut self.builder.homes[&home].halo[position];
+            let halo = &mut builder.homes[&home].halo[position];
             *halo = (halo.0.max(below), halo.1.max(above));
         }
+        for (statement, rows) in nest.model.statements.iter().zip(&nest.rows) {
+            let writes = statement.references.iter().filter(|own| own.writes).count();
+            // An instance whose only write would be out of bounds does nothing.
+            let certain = statement.references.iter().filter(|own| {
+                own.is_exact && own.guard.constraints().is_empty() || own.writes && writes == 1
+            });
+            let mut cells = certain.filter_map(|own| {
+                builder.homes[nest.homes.get(&own.place.var)?].mapping.at(&own.subscripts)
+            });
+            if !nest.sets_only_temporaries(statement) && !cells.any(|cell| cell == *rows) {
+                for (_, axis, row) in rows.picked() {
+                    builder.cover(axis, builder.range(&statement.domain, row)?);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn explain(&mut self, stmt: &Stmt, nest: &Nest, operands: &Operands) {

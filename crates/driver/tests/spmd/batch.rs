@@ -14,6 +14,9 @@ const RANK_COUNTS: [i64; 6] = [1, 2, 3, 4, 5, 8];
 /// Messages go in pieces of this many bytes, as those above 2^31 do.
 const CHUNK: &str = "-DLXOPT_MPI_CHUNK=200";
 
+/// Far more statements than any case runs.
+const MOST_STEPS: u64 = 5_000_000;
+
 #[derive(Default)]
 pub struct Batch {
     module: Module,
@@ -71,8 +74,15 @@ impl Batch {
         };
         let places =
             RANK_COUNTS.into_iter().flat_map(|ranks| (0..ranks).map(move |rank| (rank, ranks)));
-        let traces = places
-            .map(|place| (place, skeleton.trace(place, &size, &Cell::new(u64::MAX)).unwrap()));
+        let traces = places.map(|place| {
+            let trace = skeleton.trace(place, &size, &Cell::new(MOST_STEPS));
+            (
+                place,
+                trace.unwrap_or_else(|_| {
+                    panic!("{place:?} does not end with {}:\n{function}", before.sizes())
+                }),
+            )
+        });
         let traces = traces.collect_vec();
         let is_exact = traces.iter().all(|own| !own.1.is_estimate);
         self.numbers([if is_exact { traces.len() as i64 } else { 0 }]);
