@@ -10,6 +10,8 @@ use crate::{Symbols, vars};
 
 /// Beyond this many pieces an expression counts as not affine.
 const MOST_PIECES: usize = 32;
+/// A `min` or `max` of this many values may have 2ⁿ⁻¹ cases, so no more are listed.
+const MOST_RIVALS: usize = 8;
 /// Beyond this size a constant would soon overflow the bounds derived from it, so it counts as a parameter.
 const LARGEST_CONSTANT: i64 = 1 << 40;
 
@@ -53,7 +55,12 @@ impl Piecewise {
     pub fn into_aff(self) -> Option<Aff> {
         match self {
             Self::Aff(aff) => Some(aff),
-            _ => self.cases().into_iter().exactly_one().ok().map(|case| case.1),
+            Self::Cases(cases) => cases.into_iter().exactly_one().ok().map(|case| case.1),
+            Self::Min(ref pair) | Self::Max(ref pair) => {
+                let (first, second) = (pair[0].clone().into_aff()?, pair[1].clone().into_aff()?);
+                let is_first_less = (&first - &second).as_constant()? < 0;
+                Some(if is_first_less == matches!(self, Self::Min(_)) { first } else { second })
+            }
         }
     }
 
@@ -247,8 +254,10 @@ impl Translator<'_> {
         };
         let lattice = if starts.iter().all(is_congruent) {
             Conj::universe().with(on_step(starts[0])).into()
-        } else {
+        } else if starts.len() <= MOST_RIVALS {
             Split::of_cases(done.cases(), on_step)?.yes
+        } else {
+            return None;
         };
         Some(Split::new(within.intersect(&lattice), Set::empty())?.yes)
     }
