@@ -199,16 +199,44 @@ impl<'a, 'r> Scanner<'a, 'r> {
         let mut block = Vec::new();
         for (gap, group) in &parts.into_iter().chunk_by(|own| own.0) {
             let group = group.map(|own| own.1).collect_vec();
-            let waits = !self.all_ask(group.iter(), level, attr::NOWAIT);
-            let inner = self.enter(group, level + 1, context)?;
-            block.extend(match &self.pipeline {
-                Some((flags, outer)) if outer + 1 == level && waits => {
-                    flags.stage(self.counters.expr(&(base + gap))?, inner)
-                }
-                _ => inner,
+            let flags = self.pipeline.clone().filter(|(_, outer)| {
+                outer + 1 == level && !self.all_ask(group.iter(), level, attr::NOWAIT)
+            });
+            block.extend(match flags {
+                Some((flags, _)) => self.stage(&flags, group, &(base + gap), level, context)?,
+                None => self.enter(group, level + 1, context)?,
             });
         }
         Ok(block)
+    }
+
+    /// Scans parts whose row after a pipeline's has this value, between a `wait` and a `post`.
+    ///
+    /// Parts are in order only where they may have instances, and a `post` elsewhere would claim too much.
+    fn stage(
+        &mut self,
+        flags: &Flags,
+        parts: Vec<Part>,
+        value: &Aff,
+        level: usize,
+        context: &Conj,
+    ) -> Scanned {
+        let (mut tests, span) = (Vec::new(), self.span_of(&parts[0]));
+        for part in &parts {
+            let needed =
+                self.solver.gist(&self.solver.shadow(&part.domain, &part.unknowns)?, context)?;
+            tests.push(self.counters.test(&needed)?);
+        }
+        let block = flags.stage(self.counters.expr(value)?, self.enter(parts, level + 1, context)?);
+        let is_certain = block.is_empty() || tests.contains(&Expr::bool(true));
+        Ok(
+            match Expr::chain(lxopt_ir::BinaryOp::Or, tests.into_iter().unique())
+                .filter(|_| !is_certain)
+            {
+                Some(test) => vec![Stmt::branch(test, block, Vec::new(), span)],
+                None => block,
+            },
+        )
     }
 
     /// Scans parts whose ranges interleave. Where a tile is already known to be partial, it is not `promising`.
@@ -341,7 +369,8 @@ impl<'a, 'r> Scanner<'a, 'r> {
         let span = source.as_ref().map_or(self.span_of(&placed[0].part), |source| source.span);
         let name = self.loop_name(&placed, level, lattice.step);
         let var = self.region.function.new_iterator(name);
-        if self.pipeline.is_some() {
+        // An iteration that held two values of the row would pass through the next row twice.
+        if self.pipeline.is_some() || !placed.iter().map(|own| own.residue).all_equal() {
             attrs.remove(attr::PIPELINE);
         }
         let flags = attrs

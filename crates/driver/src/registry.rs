@@ -59,11 +59,15 @@ const PASSES: &[PassInfo] = &[
     lxopt_induction::INDUCTION,
     lxopt_induction::STRENGTH_REDUCE,
     lxopt_cost::PRINT_COST,
+    lxopt_idioms::IDIOMS,
+    lxopt_tasks::TASKS,
+    lxopt_tasks::PRINT_TASKS,
 ];
 
 /// What `-O3` runs.
 const O3: &str = "plain-path,induction,privatize,fold-temporaries,slide,split-borders,\
     split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
+    idioms{auto},partition{auto},align-loops{auto},doacross{auto},dopipe{auto},tasks{auto},\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.

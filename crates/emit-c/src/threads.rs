@@ -282,7 +282,7 @@ impl<'a> Writer<'a> {
     fn deal(&mut self, stmt: &Stmt) -> (String, String, bool) {
         let (unit, index) = (self.unit, self.unit.scalar_type(Scalar::Index));
         let is_parallel = stmt.attrs.has(attr::PARALLEL);
-        let is_dynamic = is_parallel && stmt.attrs.has(attr::DYNAMIC);
+        let is_dynamic = stmt.attrs.has(attr::DYNAMIC);
         let chunk = if is_parallel { stmt.attrs.int(attr::CHUNK) } else { Some(1) };
         let Some(chunk) = chunk.or(is_dynamic.then_some(1)) else {
             let start = |id| format!("{}($self, {id}, $trips)", unit.runtime("block_start"));

@@ -16,7 +16,7 @@ pub const PIPELINE: &str = "pipeline";
 pub const THREADS_IF: &str = "threads_if";
 /// On a parallel loop, a constant: threads take this many iterations in turn, in place of one block each.
 pub const CHUNK: &str = "chunk";
-/// On a parallel loop: each thread takes the next iteration, or chunk, when it is free.
+/// On a threaded loop: each thread takes the next iteration, or chunk, when it is free.
 pub const DYNAMIC: &str = "dynamic";
 /// On a block: one team of threads runs all the threaded loops in it; one thread runs the other assignments.
 pub const TEAM: &str = "team";
@@ -32,6 +32,8 @@ pub const JAM: &str = "jam";
 pub const SPLIT: &str = "split";
 /// On the entry of a plan that follows a pipeline's: its statement needs nothing of earlier iterations, so it does not wait.
 pub const NOWAIT: &str = "nowait";
+/// On an `if`: its other branch is the function as it was written, which `plain-path` keeps for small sizes.
+pub const VERSIONS: &str = "plain_path";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
 /// On a function, a string: the symbol of its entry point in compiled code. See [`Linkage`](crate::Linkage).

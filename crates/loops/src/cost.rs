@@ -1,7 +1,7 @@
 //! Whether threads would pay. Estimates steer choices, and never decide what is legal.
 
 use itertools::Itertools;
-use lxopt_ir::{Block, Expr, Stmt, VarId, attr};
+use lxopt_ir::{Expr, Stmt, VarId, attr};
 use lxopt_nest::{Group, Nest, Work, estimated_extent, has_instances};
 use lxopt_pass::{OptionKind, OptionSpec};
 use lxopt_poly::{Model, Plan, StmtId, vars};
@@ -29,8 +29,13 @@ pub fn is_threaded(stmt: &Stmt) -> bool {
     stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
 }
 
+/// Whether `stmt` is a loop that runs on threads, or is to run in vector lanes.
+pub fn is_claimed(stmt: &Stmt) -> bool {
+    is_threaded(stmt) || stmt.attrs.has(attr::VECTOR) || stmt.attrs.has(attr::JAM)
+}
+
 /// How many iterations the loop at `depth` around a statement is taken to have.
-pub fn turns(nest: &Nest, id: StmtId, depth: usize) -> Result<f64, GaveUp> {
+fn turns(nest: &Nest, id: StmtId, depth: usize) -> Result<f64, GaveUp> {
     let step = nest.model.loops[nest.model.statements[id].loops[depth]].step.abs();
     Ok((estimated_extent(nest, id, &vars::iterator(depth).into())? as f64 / step as f64).ceil())
 }
@@ -51,8 +56,18 @@ pub fn cycles(nest: &Nest, members: &[StmtId], outer: usize) -> Result<f64, Gave
     Ok(total)
 }
 
-/// The run-time test that these statements have enough work to start threads for.
-pub fn pays(nest: &Nest, members: &[StmtId]) -> Result<Expr, GaveUp> {
+/// The run-time test that these statements have enough work to start threads for, if they run in this many lanes.
+pub fn pays(nest: &Nest, members: &[StmtId], lanes: usize) -> Result<Expr, GaveUp> {
+    has_cycles(nest, members, 0, THRESHOLD * lanes as f64)
+}
+
+/// The run-time test that these statements take `least` cycles in one iteration of their `outer` outermost loops.
+pub fn has_cycles(
+    nest: &Nest,
+    members: &[StmtId],
+    outer: usize,
+    least: f64,
+) -> Result<Expr, GaveUp> {
     let loops = |id: StmtId| &nest.model.statements[id].loops;
     let costs: Vec<_> = members.iter().map(|&id| cycles(nest, &[id], 0)).try_collect()?;
     let Some(heaviest) =
@@ -65,17 +80,10 @@ pub fn pays(nest: &Nest, members: &[StmtId]) -> Result<Expr, GaveUp> {
     has_instances(
         nest.model,
         heaviest,
-        &(0..depth).collect_vec(),
-        THRESHOLD / cycles(nest, &body, depth)?,
+        &(outer..depth).collect_vec(),
+        least / cycles(nest, &body, depth)?,
         nest.solver,
     )
-}
-
-/// Marks generated statements so that later passes leave them.
-pub fn kept(mut block: Block) -> Block {
-    let compound = block.iter_mut().filter(|stmt| !stmt.kind.blocks().is_empty());
-    compound.for_each(|stmt| stmt.attrs.set_flag(attr::KEEP));
-    block
 }
 
 impl Site<'_> {
@@ -120,45 +128,29 @@ impl Site<'_> {
         Ok(found)
     }
 
-    /// Whether the loop may take the threads: none run around it or in it, and no loop around it was found parallel.
-    pub fn may_take_threads(&self) -> bool {
-        self.context.settings.target.threads > 1
-            && !self.scope.is_threaded()
-            && !self.stmt.any(&is_threaded)
-            && !self.is_in_parallel_nest()
-    }
-
-    /// Models the loop if threads could not share most of its work, or that of a loop around it, as plain parallel loops.
+    /// Models the loop if it holds no parallel loop, and no pass has claimed it for threads or vectors.
     pub fn study_if_serial(&mut self) -> Result<Option<Study>, Refusal> {
-        let Some(study) = self.may_take_threads().then(|| self.study().ok()).flatten() else {
-            return Ok(None);
-        };
-        let is_serial = parallel_share(&self.nest(&study))? < 0.5;
+        let is_free = self.context.settings.target.threads > 1
+            && !self.stmt.any(&is_claimed)
+            && !self.scope.loops.iter().any(is_claimed);
+        let Some(study) = is_free.then(|| self.study().ok()).flatten() else { return Ok(None) };
+        let is_serial = !has_parallel_loop(&self.nest(&study))?;
         Ok(is_serial.then_some(study))
     }
 }
 
-/// The part of a nest's work that lies in parallel loops, once it is distributed over its cycles.
-fn parallel_share(nest: &Nest) -> Result<f64, GaveUp> {
-    fn parallel_cycles(group: &Group, depth: usize) -> Result<f64, GaveUp> {
-        let (nest, mut total) = (group.nest, 0.0);
-        for component in group.components(&|_, _| false) {
-            let mut loops =
-                component.members.iter().map(|&id| nest.model.statements[id].loops.get(depth));
-            if !loops.all_equal_value().is_ok_and(|shared| shared.is_some()) {
-                continue;
+/// Whether a loop of the nest carries no dependence, and has enough iterations to matter.
+fn has_parallel_loop(nest: &Nest) -> Result<bool, GaveUp> {
+    for (id, statement) in nest.model.statements.iter_enumerated() {
+        for (depth, own) in statement.loops.iter().enumerate() {
+            let mut carried =
+                nest.dependences.iter().filter(|dependence| dependence.carrier == Some(depth));
+            let is_free = carried
+                .all(|dependence| nest.model.statements[dependence.source].loops[depth] != *own);
+            if is_free && turns(nest, id, depth)? >= FEWEST_TURNS {
+                return Ok(true);
             }
-            let row = |id| nest.model.forward(id, depth);
-            total += if component.is_parallel(&row)?
-                && turns(nest, component.members[0], depth)? >= FEWEST_TURNS
-            {
-                cycles(nest, &component.members, 0)?
-            } else {
-                parallel_cycles(&component.after(&row)?, depth + 1)?
-            };
         }
-        Ok(total)
     }
-    let whole = Group::whole(nest);
-    Ok(parallel_cycles(&whole, 0)? / cycles(nest, &whole.members, 0)?)
+    Ok(false)
 }

@@ -59,7 +59,15 @@ impl Header {
             Some(step @ ..0) => (start - end, step.saturating_neg().into()),
             _ => (end - start, self.counted.step.clone()),
         };
-        tidy(Expr::binary(BinaryOp::CeilDiv, distance + i64::from(inclusive), stride), function)
+        let distance = distance + i64::from(inclusive);
+        tidy(
+            if stride == 1.into() {
+                distance
+            } else {
+                Expr::binary(BinaryOp::CeilDiv, distance, stride)
+            },
+            function,
+        )
     }
 
     /// The iterator in the iteration with this number, counting from 0.

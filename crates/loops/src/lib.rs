@@ -9,7 +9,7 @@ mod header;
 mod site;
 mod study;
 
-pub use cost::{AUTO, cycles, is_threaded, kept, pays, turns};
+pub use cost::{AUTO, cycles, has_cycles, is_claimed, is_threaded, pays};
 pub use header::Header;
 pub use site::{Aim, LOOP, Refusal, Site, Unnamed, is_called, rewrite_loops};
 pub use study::Study;

@@ -153,10 +153,12 @@ impl<F: FnMut(&mut Site) -> Result<Option<Block>, Refusal>> Search<'_, F> {
         let (mut following, mut result) = (VecDeque::from(block), Vec::new());
         while let Some(mut stmt) = following.pop_front() {
             let first = result.len();
+            let known = self.function.vars.len();
             if let Some(replacement) = self.visit(&stmt, &mut following, scope)? {
                 result.extend(replacement);
                 self.is_changed = true;
             } else {
+                self.function.vars.truncate(known);
                 let is_open = !stmt.attrs.has(attr::KEEP) && !stmt.attrs.has(attr::PLAN);
                 let outer = self.around.len();
                 self.around.extend(stmt.as_loop().map(|_| Outer {
@@ -221,6 +223,7 @@ impl<F: FnMut(&mut Site) -> Result<Option<Block>, Refusal>> Search<'_, F> {
         match self.aim.name {
             None => {
                 !stmt.attrs.has(attr::KEEP)
+                    && !stmt.any(&synchronizes)
                     && (self.aim.unnamed != Unnamed::Innermost || is_innermost())
             }
             name => is_called(stmt, name, self.function),
@@ -230,11 +233,6 @@ impl<F: FnMut(&mut Site) -> Result<Option<Block>, Refusal>> Search<'_, F> {
 
 /// Why no pass may change a loop.
 pub(crate) fn obstacle(stmt: &Stmt) -> Option<&'static str> {
-    let synchronizes = |own: &Stmt| {
-        matches!(own.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
-            || own.attrs.has(attr::PIPELINE)
-            || own.attrs.has(attr::TEAM)
-    };
     if stmt.attrs.has(attr::KEEP) {
         Some("it is marked '#[keep]'")
     } else if stmt.any(&|own| own.attrs.has(attr::SCHEDULE)) {
@@ -242,4 +240,10 @@ pub(crate) fn obstacle(stmt: &Stmt) -> Option<&'static str> {
     } else {
         stmt.any(&synchronizes).then_some("it synchronizes threads")
     }
+}
+
+fn synchronizes(stmt: &Stmt) -> bool {
+    matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
+        || stmt.attrs.has(attr::PIPELINE)
+        || stmt.attrs.has(attr::TEAM)
 }

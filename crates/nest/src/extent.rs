@@ -70,7 +70,7 @@ fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> bool {
 }
 
 /// Roughly how many values a statement's iterator takes in all, as an expression over the parameters.
-fn symbolic_extent(
+pub fn symbolic_extent(
     model: &Model,
     id: StmtId,
     depth: usize,

@@ -10,7 +10,7 @@
 mod replicate;
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, Block, Function, attr};
+use lxopt_ir::{Attrs, Block, Expr, Function, attr};
 use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, pays, rewrite_loops};
 use lxopt_nest::Group;
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
@@ -41,20 +41,34 @@ pub const ALIGN_LOOPS: PassInfo = PassInfo {
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
     let aim = Aim { verb: "align", name: options.text("loop"), unnamed: Unnamed::Try };
     let is_auto = options.flag("auto");
-    let most_copies = if is_auto { 0 } else { options.int("max-copies").unwrap_or(0) };
     rewrite_loops(function, context, aim, |site| {
-        if is_auto && (site.scope.is_threaded() || !site.scope.loops.is_empty()) {
+        let study = if is_auto { site.study_if_serial()? } else { Some(site.study()?) };
+        let Some(study) = study else { return Ok(None) };
+        let all = study.model.statements.indices().collect_vec();
+        if is_auto
+            && (all.len() == 1
+                || pays(&site.nest(&study), &all, 1)? == Expr::bool(false)
+                || site.is_in_parallel_nest())
+        {
             return Ok(None);
         }
-        align(site, most_copies, is_auto)
+        // A copy costs what the threads would gain.
+        align(
+            site,
+            study,
+            if is_auto { 0 } else { options.int("max-copies").unwrap_or(0) },
+            is_auto,
+        )
     })
 }
 
-fn align(site: &mut Site, most_copies: i64, is_auto: bool) -> Result<Option<Block>, Refusal> {
-    let (mut study, mut pins, mut copies) = (site.study()?, Vec::new(), 0);
-    if is_auto && (study.carried().next().is_none() || study.model.depth() > 1) {
-        return Ok(None);
-    }
+fn align(
+    site: &mut Site,
+    mut study: Study,
+    most_copies: i64,
+    is_auto: bool,
+) -> Result<Option<Block>, Refusal> {
+    let (mut pins, mut copies) = (Vec::new(), 0);
     let shifts = loop {
         let conflict = match shifts(site, &study)? {
             Ok(shifts) => break shifts,
@@ -75,7 +89,7 @@ fn align(site: &mut Site, most_copies: i64, is_auto: bool) -> Result<Option<Bloc
     let mut attrs = Attrs::flag(attr::PARALLEL);
     attrs.set_flag(attr::SPLIT);
     if is_auto {
-        attrs.set_expr(attr::THREADS_IF, pays(&nest, &Group::whole(&nest).members)?);
+        attrs.set_expr(attr::THREADS_IF, pays(&nest, &Group::whole(&nest).members, 1)?);
     }
     let sorted = Group::whole(&nest).components(&|_, _| false);
     let plan = Plan::from_fn(&study.model, |id| {

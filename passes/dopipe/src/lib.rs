@@ -4,10 +4,8 @@
 mod across;
 mod stages;
 
-use lxopt_ir::{Attrs, Block, Function, attr};
-use lxopt_loops::{
-    AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, cycles, kept, pays, rewrite_loops,
-};
+use lxopt_ir::{Attrs, Block, Expr, Function, attr};
+use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, cycles, pays, rewrite_loops};
 use lxopt_nest::{Group, Nest};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
 use lxopt_poly::Plan;
@@ -93,12 +91,16 @@ fn overlap(
             if gain < LEAST_GAIN {
                 return Err(format!("it would be only {gain:.1} times as fast").into());
             }
-            attrs.set_expr(attr::THREADS_IF, pays(&site.nest(&study), &all(&study))?);
+            let test = pays(&site.nest(&study), &all(&study), 1)?;
+            if test == Expr::bool(false) || site.is_in_parallel_nest() {
+                return Ok(None);
+            }
+            attrs.set_expr(attr::THREADS_IF, test);
         }
         plan.tuples.iter_mut().for_each(|tuple| tuple[0].attrs = attrs.clone());
         let loops = site.reorder(&study, &plan)?;
         site.remark(summary);
-        Ok(Some(if is_auto { kept(loops) } else { loops }))
+        Ok(Some(loops))
     })
 }
 

@@ -3,7 +3,7 @@
 mod maps;
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, Block, Function, attr};
+use lxopt_ir::{Attrs, Block, Expr, Function, attr};
 use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, pays, rewrite_loops};
 use lxopt_nest::Nest;
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
@@ -71,11 +71,15 @@ fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
         return Ok(None);
     };
     let found = components(&site.nest(&study))?;
-    if found.iter().any(|component| component.rows.is_empty()) {
+    let all = study.model.statements.indices().collect_vec();
+    if found.iter().any(|component| component.rows.is_empty())
+        || pays(&site.nest(&study), &all, 1)? == Expr::bool(false)
+        || site.is_in_parallel_nest()
+    {
         return Ok(None);
     }
     let plan = plan(site, &study, &found, block)?;
-    site.reorder(&study, &plan).map(lxopt_loops::kept).map(Some)
+    site.reorder(&study, &plan).map(Some)
 }
 
 fn plan(site: &Site, study: &Study, found: &[Component], block: i64) -> Result<Plan, Refusal> {
@@ -126,7 +130,7 @@ fn threads(nest: &Nest, members: &[StmtId], block: i64) -> Result<Attrs, GaveUp>
     let mut attrs = Attrs::flag(attr::PARALLEL);
     if block > 1 {
         attrs.set_flag(attr::DYNAMIC);
-        attrs.set_expr(attr::THREADS_IF, pays(nest, members)?);
+        attrs.set_expr(attr::THREADS_IF, pays(nest, members, 1)?);
     }
     Ok(attrs)
 }

@@ -34,8 +34,6 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
     run: drop_copy,
 };
 
-/// Marks the test that `--plain-path` made.
-const VERSIONS: &str = "plain_path";
 /// Bounds that are derived from limits of up to this size cannot overflow.
 const LARGEST_LIMIT: i64 = 1 << 48;
 /// Nests beyond this many different sizes do not enter the test.
@@ -46,7 +44,7 @@ fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassRes
     // A plan is an order that the user asked for, and messages must pair up whatever each rank's sizes are.
     let is_pinned = |stmt: &Stmt| {
         stmt.attrs.has(attr::SCHEDULE)
-            || stmt.attrs.has(VERSIONS)
+            || stmt.attrs.has(attr::VERSIONS)
             || matches!(stmt.kind, StmtKind::Message(_))
     };
     if !has(&|stmt| stmt.as_loop().is_some()) || has(&is_pinned) {
@@ -64,7 +62,8 @@ fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassRes
     let plain =
         Stmt::new(StmtKind::Block(body.clone()), function.span).with_attrs(Attrs::flag(attr::KEEP));
     function.body.push(
-        Stmt::branch(test, body, vec![plain], function.span).with_attrs(Attrs::flag(VERSIONS)),
+        Stmt::branch(test, body, vec![plain], function.span)
+            .with_attrs(Attrs::flag(attr::VERSIONS)),
     );
     Ok(Outcome::Changed)
 }
@@ -129,7 +128,8 @@ fn are_limits_modest(function: &Function) -> Vec<Expr> {
 }
 
 fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassResult {
-    let Some(position) = function.body.iter().position(|stmt| stmt.attrs.has(VERSIONS)) else {
+    let Some(position) = function.body.iter().position(|stmt| stmt.attrs.has(attr::VERSIONS))
+    else {
         return Ok(Outcome::Unchanged);
     };
     let StmtKind::If(If { test, then, otherwise }) = &function.body[position].kind else {
@@ -142,10 +142,15 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
         return Ok(Outcome::Unchanged);
     }
     let only_path = if !has_gained(then, plain, function) {
-        context.remark(
-            function.span,
-            "left as it was: no loop gained vectors, threads or a better order",
-        );
+        // `--idioms` gives the copy vectors too.
+        let is_vector =
+            |stmt: &Stmt| stmt.kind.exprs().iter().any(|expr| function.type_of(expr).is_vector());
+        if !plain.iter().any(|stmt| stmt.any(&is_vector)) {
+            context.remark(
+                function.span,
+                "left as it was: no loop gained vectors, threads or a better order",
+            );
+        }
         plain.clone()
     } else if *test == Expr::bool(true) {
         then.clone()
@@ -154,7 +159,7 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
             function.span,
             format!("the loops run as they were written unless {}", function.show(test)),
         );
-        function.body[position].attrs.remove(VERSIONS);
+        function.body[position].attrs.remove(attr::VERSIONS);
         return Ok(Outcome::Changed);
     };
     function.body.splice(position..=position, only_path);

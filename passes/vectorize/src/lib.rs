@@ -13,6 +13,9 @@ use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope, rewrite_loops};
 use lxopt_sets::Solver;
 
+pub use stream::refusal;
+pub use widen::{Widener, unconditional_loads};
+
 /// `--vectorize`.
 pub const VECTORIZE: PassInfo = PassInfo {
     name: "vectorize",

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use lxopt_ir::{
-    Access, Assign, Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Span, Stmt, StmtKind, attr,
+    Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt,
+    StmtKind, attr,
 };
 use lxopt_nest::Work;
-use lxopt_poly::tidy;
+use lxopt_poly::{Scope, tidy};
 use lxopt_sets::GaveUp;
 
 use crate::Site;
@@ -71,28 +72,7 @@ impl Site<'_> {
 
     /// Why vectors cannot or should not run a loop whose iterations are independent.
     pub(crate) fn refusal(&self, counted: &Loop) -> Option<&'static str> {
-        let lanes = self.lanes(&counted.body) as f64;
-        let (mut scalar, mut vector) =
-            [Work::of(&counted.body, self.function).operations; 2].into();
-        for (place, writes) in places(&counted.body) {
-            let is_local = |var| declares(&counted.body, var);
-            let (one, wide) = match Walk::of(place, counted.var, self.scope, &is_local) {
-                Walk::Still => (0.0, 0.0),
-                Walk::Forward => (1.0, 1.0),
-                Walk::Backward => (1.0, 2.0),
-                Walk::Skipping => (1.0, 3.0),
-                Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
-            };
-            (scalar, vector) = (scalar + one, vector + wide);
-        }
-        match () {
-            _ if lanes == 1.0 => Some("it has a call, a while loop or an integer division"),
-            _ if !matches!(counted.step.as_int(), Some(1 | -1)) => Some("its step is not 1"),
-            _ if vector > 0.8 * lanes * scalar => {
-                Some("gathering its operands would cost more than that saves")
-            }
-            _ => obstacle(&counted.body, counted.var),
-        }
+        refusal(counted, self.lanes(&counted.body), self.function, self.scope)
     }
 
     fn carried_dependence(&self, stmt: &Stmt) -> Result<Option<String>, GaveUp> {
@@ -351,6 +331,36 @@ impl Site<'_> {
         let var = self.function.new_local(name, Scalar::Index, None);
         block.push(Stmt::define(var, value, stmt.span));
         var.into()
+    }
+}
+
+/// Why this many lanes cannot or should not run a loop, dependences aside.
+pub fn refusal(
+    counted: &Loop,
+    lanes: usize,
+    function: &Function,
+    scope: &Scope,
+) -> Option<&'static str> {
+    let lanes = lanes as f64;
+    let (mut scalar, mut vector) = [Work::of(&counted.body, function).operations; 2].into();
+    for (place, writes) in places(&counted.body) {
+        let is_local = |var| declares(&counted.body, var);
+        let (one, wide) = match Walk::of(place, counted.var, scope, &is_local) {
+            Walk::Still => (0.0, 0.0),
+            Walk::Forward => (1.0, 1.0),
+            Walk::Backward => (1.0, 2.0),
+            Walk::Skipping => (1.0, 3.0),
+            Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
+        };
+        (scalar, vector) = (scalar + one, vector + wide);
+    }
+    match () {
+        _ if lanes == 1.0 => Some("it has a call, a while loop or an integer division"),
+        _ if !matches!(counted.step.as_int(), Some(1 | -1)) => Some("its step is not 1"),
+        _ if vector > 0.8 * lanes * scalar => {
+            Some("gathering its operands would cost more than that saves")
+        }
+        _ => obstacle(&counted.body, counted.var),
     }
 }
 

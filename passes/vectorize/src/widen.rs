@@ -10,13 +10,17 @@ use lxopt_ir::{
 };
 use lxopt_poly::{Scope, tidy};
 
-pub(crate) struct Widener<'a> {
+/// Widens the body of one loop.
+pub struct Widener<'a> {
+    /// Its function, which gets the vectors.
     pub function: &'a mut Function,
+    /// What is known around the loop.
     pub scope: &'a Scope,
     /// The iterator that the lanes run along.
     pub iterator: VarId,
     /// Its value in lane 0.
     pub first: Expr,
+    /// How many lanes there are.
     pub lanes: usize,
     /// Each scalar that has a value for each lane, with the vector that holds those.
     pub vectors: HashMap<VarId, VarId>,
@@ -75,7 +79,7 @@ pub(crate) fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bo
 }
 
 /// The loads that `body` makes under no test.
-pub(crate) fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
+pub fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
     fn collect(expr: &Expr, found: &mut Vec<Access>) {
         match expr {
             Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {

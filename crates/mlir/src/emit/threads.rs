@@ -130,7 +130,7 @@ impl<'c> Emitter<'_, 'c> {
         let is_pipeline = stmt.attrs.has(attr::PIPELINE);
         let chunk = if is_pipeline { Some(1) } else { stmt.attrs.int(attr::CHUNK) };
         let chunk = chunk.map(|chunk| self.integer(chunk, Scalar::I64.into()));
-        let kind = if stmt.attrs.has(attr::DYNAMIC) && !is_pipeline { "dynamic" } else { "static" };
+        let kind = if stmt.attrs.has(attr::DYNAMIC) { "dynamic" } else { "static" };
         self.b.open(&[]);
         self.open_body(counted, false, &[]);
         self.run_by(Threads::Busy, |this| this.block(&counted.body));
@@ -138,6 +138,12 @@ impl<'c> Emitter<'_, 'c> {
         let body = self.b.close("omp.yield", &[]);
         let wrapped = self.b.close_with(Op::new("omp.loop_nest", &bounds).region(body));
         let op = Op::segmented("omp.wsloop", &[&[], &[], &[], &[], &[], &[], chunk.as_slice()]);
+        // A thread that took its iterations out of order could wait for one of its own.
+        let op = if is_pipeline && kind == "dynamic" {
+            op.attr("schedule_mod", "#omp<sched_mod monotonic>")
+        } else {
+            op
+        };
         self.b.add(op.attr("schedule_kind", format!("#omp<schedulekind {kind}>")).region(wrapped));
     }
 

@@ -1,0 +1,19 @@
+//! Random programs keep every bit as tasks, and the interpreter finds no race between them.
+
+use lxopt_tasks::TASKS;
+use lxopt_testkit::{Features, assert_same_results, random_function, run_passes, seeds};
+
+#[test]
+fn tasks_keep_every_bit() {
+    let mut changed = 0;
+    for seed in seeds(100) {
+        let before = random_function(
+            seed,
+            Features { max_depth: 2 + seed as usize % 2, max_nests: 6, ..Features::ALL },
+        );
+        let after = run_passes(&before, &[(TASKS, "")]).unwrap();
+        assert_same_results(&before, &after);
+        changed += usize::from(after != before);
+    }
+    assert!(4 * changed >= seeds(100).count(), "only {changed} changed");
+}
