@@ -373,6 +373,10 @@ impl<'a, 'r> Scanner<'a, 'r> {
         if self.pipeline.is_some() || !placed.iter().map(|own| own.residue).all_equal() {
             attrs.remove(attr::PIPELINE);
         }
+        // The row that a pipeline follows posts its values in order.
+        if self.pipeline.as_ref().is_some_and(|(_, outer)| outer + 1 == level) {
+            attrs = Attrs::default();
+        }
         let flags = attrs
             .has(attr::PIPELINE)
             .then(|| Flags::new(var, lattice.step, span, self.region.function));

@@ -1,10 +1,10 @@
 //! Regenerates guarded nests in their own order, with each loop split where a statement starts or stops.
 
-use lxopt_codegen::{Separation, generate};
+use lxopt_codegen::{Generated, Separation, generate};
 use lxopt_ir::{Function, Stmt, StmtKind};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Plan, Region, rewrite_regions};
-use lxopt_sets::Solver;
+use lxopt_sets::{GaveUp, Solver};
 
 /// `--guard-elim`.
 pub const GUARD_ELIM: PassInfo = PassInfo {
@@ -53,7 +53,7 @@ fn eliminate(region: &mut Region, separation: Separation, context: &Context) -> 
         );
         return false;
     }
-    match generate(region, &model, &Plan::original(&model), separation, &Solver::default()) {
+    match regenerate(region, &model, separation) {
         Ok(generated) => {
             if generated.reached_growth_limit {
                 context.remark(
@@ -82,6 +82,43 @@ fn eliminate(region: &mut Region, separation: Separation, context: &Context) -> 
             false
         }
     }
+}
+
+/// Where inner loops shrink to points whose order depends on an outer iterator, new tests arise. A second round
+/// splits at those, with what is left of the bound on growth.
+fn regenerate(
+    region: &mut Region,
+    model: &Model,
+    separation: Separation,
+) -> Result<Generated, GaveUp> {
+    let solver = Solver::default();
+    let first = generate(region, model, &Plan::original(model), separation, &solver)?;
+    let is_loop = |stmt: &Stmt| stmt.as_loop().is_some();
+    let tests_in_cores = |block: &[Stmt]| {
+        let is_guarded = |body: &[Stmt]| {
+            count(body, &is_loop) == 0
+                && count(body, &|own| matches!(own.kind, StmtKind::If(_))) > 0
+        };
+        count(block, &|stmt| stmt.as_loop().is_some_and(|counted| is_guarded(&counted.body)))
+    };
+    if first.reached_growth_limit || tests_in_cores(&first.body) == 0 {
+        return Ok(first);
+    }
+    let again = Model::new(region.function, region.scope, &first.body);
+    let growth = separation.growth * model.statements.len() / again.statements.len().max(1);
+    Ok(
+        match generate(
+            region,
+            &again,
+            &Plan::original(&again),
+            Separation { growth, ..separation },
+            &solver,
+        ) {
+            Ok(second) if tests_in_cores(&second.body) < tests_in_cores(&first.body) => second,
+            Ok(second) => Generated { reached_growth_limit: second.reached_growth_limit, ..first },
+            Err(_) => first,
+        },
+    )
 }
 
 fn count(block: &[Stmt], test: &impl Fn(&Stmt) -> bool) -> usize {

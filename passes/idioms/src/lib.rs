@@ -107,7 +107,15 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
         return if is_named { Err("it is already parallel".into()) } else { Ok(None) };
     }
     let Prepared { before, mut stmt, after, guard } = Prepared::of(site);
-    if !is_named && update::all(&stmt.kind.blocks()[0][..], site.function).is_empty() {
+    // Most loops update only elements that move with their iterators, and need no analysis.
+    let body = stmt.kind.blocks()[0];
+    let may_carry = |own: &update::Update| {
+        let is_from_data = |subscript| recognize::is_from_data(subscript, body);
+        !body::declares(body, own.place.var)
+            && (!site.function.is_array(own.place.var)
+                || own.place.subscripts.iter().any(is_from_data))
+    };
+    if !is_named && !update::all(body, site.function).iter().any(may_carry) {
         return Ok(None);
     }
     let study = site.study_of(&stmt, &[])?;

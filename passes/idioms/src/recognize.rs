@@ -84,11 +84,10 @@ fn classify(var: VarId, updates: &[&Update], body: &[Stmt], function: &Function)
     let folds =
         updates.iter().map(|own| if let Form::Fold(op, _) = own.form { Some(op) } else { None });
     if let (Ok(Some(op)), true) = ({ folds }.all_equal_value(), is_private(var)) {
-        let is_from_data = |own: &&Update| {
-            own.place.subscripts.iter().any(|own| own.has_load() || is_local(own, body))
-        };
+        let is_binned =
+            |own: &&Update| own.place.subscripts.iter().any(|own| is_from_data(own, body));
         return match function.is_array(var) {
-            true => updates.iter().all(is_from_data).then_some(Kind::Histogram(op)),
+            true => updates.iter().all(is_binned).then_some(Kind::Histogram(op)),
             false => Some(Kind::Reduction(op)),
         };
     }
@@ -126,10 +125,12 @@ fn classify(var: VarId, updates: &[&Update], body: &[Stmt], function: &Function)
     }
 }
 
-/// Whether `expr` names a `var` of the body, or something that it assigns.
-fn is_local(expr: &Expr, body: &[Stmt]) -> bool {
+/// Whether `expr` reads an array, a `var` of the body, or something that it assigns.
+pub(crate) fn is_from_data(expr: &Expr, body: &[Stmt]) -> bool {
     let is_iterator = |var| {
         body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some_and(|inner| inner.var == var)))
     };
-    expr.any(&|node| matches!(node, Expr::Var(var) if !is_iterator(*var)) && varies(body, node))
+    expr.has_load()
+        || expr
+            .any(&|node| matches!(node, Expr::Var(var) if !is_iterator(*var)) && varies(body, node))
 }

@@ -137,7 +137,11 @@ pub(crate) fn version(
             }
         }
     }
-    Ok((test, chunks.finish()))
+    let mut block = chunks.finish();
+    // A team around the loop asks this mark whether threads are needed at all.
+    let shared = block.iter_mut().filter(|stmt| stmt.attrs.has(attr::PARALLEL));
+    shared.for_each(|stmt| stmt.attrs.set_expr(attr::THREADS_IF, test.clone()));
+    Ok((test, block))
 }
 
 struct Chunks<'a> {
