@@ -110,7 +110,7 @@ impl Writer<'_> {
                 return None;
             };
             let memory = "$POINTER($range[0]), $next, $range[1] - $range[0]".replace('$', prefix);
-            let comparison = self.comparison(name, &memory, setup.vars[*array].ty.scalar);
+            let comparison = self.comparison(region, name, &memory, setup.vars[*array].ty.scalar);
             comparisons +=
                 &format!("        if ({prefix}range[2] == {}) {comparison}\n", extents.len());
             extents.push(extent);
@@ -124,15 +124,15 @@ impl Writer<'_> {
         for Cell { name, ty, .. } in cells(region).into_iter().filter(|cell| cell.assignment == "=")
         {
             let memory = format!("&({}){{{name}}}, &{prefix}_{name}, {}", c_type(ty), ty.bytes());
-            behind += &format!("      {}\n", self.comparison(name, &memory, ty));
+            behind += &format!("      {}\n", self.comparison(region, name, &memory, ty));
         }
         let ahead = AHEAD.replace('$', prefix).replace("@line", &line.to_string());
         Some([ahead.replace("@list", &list).replace("@kernel", kernel_call), behind + "    }\n"])
     }
 
-    fn comparison(&self, name: &str, memory: &str, ty: Scalar) -> String {
+    fn comparison(&self, region: &Region, name: &str, memory: &str, ty: Scalar) -> String {
         let tolerance = match ty {
-            _ if self.options.is_strict => 0.0,
+            _ if self.options.is_strict && !region.kernel.function.reassociates() => 0.0,
             Scalar::F32 => 1e-3,
             _ => 1e-8,
         };

@@ -34,6 +34,8 @@ pub const SPLIT: &str = "split";
 pub const NOWAIT: &str = "nowait";
 /// On an `if`: its other branch is the function as it was written, which `plain-path` keeps for small sizes.
 pub const VERSIONS: &str = "plain_path";
+/// On an assignment: the floating-point sum or product that it adds to may be reordered.
+pub const REASSOCIATE: &str = "reassociate";
 /// On a statement: passes leave it and everything in it as it is.
 pub const KEEP: &str = "keep";
 /// On a function, a string: the symbol of its entry point in compiled code. See [`Linkage`](crate::Linkage).

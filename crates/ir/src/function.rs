@@ -220,6 +220,11 @@ impl Shape {
 }
 
 impl Function {
+    /// Whether a `#[reassociate]` lets its results differ by rounding.
+    pub fn reassociates(&self) -> bool {
+        self.body.iter().any(|stmt| stmt.any(&|inner| inner.attrs.has(crate::attr::REASSOCIATE)))
+    }
+
     /// A variable's name.
     pub fn name_of(&self, var: VarId) -> &str {
         &self.vars[var].name

@@ -296,6 +296,15 @@ impl Stmt {
         });
     }
 
+    /// Whether it holds assignments to `var`, and each may be reordered.
+    pub fn may_reassociate(&self, var: VarId) -> bool {
+        let is_assignment = |stmt: &Stmt, is_marked| {
+            stmt.target().is_some_and(|target| target.var == var)
+                && stmt.attrs.has(crate::attr::REASSOCIATE) == is_marked
+        };
+        self.any(&|stmt| is_assignment(stmt, true)) && !self.any(&|stmt| is_assignment(stmt, false))
+    }
+
     /// Whether an `assume` or an `address` names `array`, so that its cells cannot move elsewhere.
     pub fn pins(&self, array: VarId) -> bool {
         let is_address = |node: &Expr| matches!(node, Expr::Address(place) if place.var == array);

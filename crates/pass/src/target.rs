@@ -19,6 +19,11 @@ pub struct Target {
     pub threads: usize,
 }
 
+impl Target {
+    /// The size of a cache line.
+    pub const LINE_BYTES: i64 = 64;
+}
+
 impl Default for Target {
     /// A common machine with AVX2.
     fn default() -> Self {

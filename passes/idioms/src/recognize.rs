@@ -67,8 +67,15 @@ pub(crate) fn idioms(site: &Site, study: &Study) -> Result<Vec<Idiom>, Refusal> 
         let is_exact =
             function.vars[var].ty.scalar.is_integer() || matches!(kind, Kind::Extreme(_));
         let idiom = Idiom { var, kind };
-        if !is_exact && site.context.settings.fp < FpMode::Reassociate {
-            return Err(format!("{} needs --fp=reassociate", idiom.describe(function)).into());
+        if !is_exact
+            && site.context.settings.fp < FpMode::Reassociate
+            && !site.stmt.may_reassociate(var)
+        {
+            return Err(format!(
+                "{} needs --fp=reassociate, or in C '#pragma lxopt fp(reassociate)'",
+                idiom.describe(function)
+            )
+            .into());
         }
         explained.extend(own.iter().flat_map(|own| own.targets()).map(|target| target.var));
         found.push(idiom);

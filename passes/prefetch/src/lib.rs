@@ -20,7 +20,6 @@ pub const PREFETCH: PassInfo = PassInfo {
     run,
 };
 
-const LINE_BYTES: i64 = 64;
 /// More prefetches than this in one iteration would queue behind one another.
 const MOST_LINES: usize = 8;
 
@@ -110,7 +109,8 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
             let offset =
                 tidy(last.clone() - first.subscripts[others.len()].clone(), function).as_int();
             offset.filter(|offset| {
-                first.subscripts[..others.len()] == *others && offset.abs() <= 4 * LINE_BYTES
+                first.subscripts[..others.len()] == *others
+                    && offset.abs() <= 4 * lxopt_pass::Target::LINE_BYTES
             })
         };
         let end = place.lanes as i64 - 1;
@@ -124,7 +124,8 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
         }
     }
     let lines = runs.into_iter().flat_map(|(first, low, high)| {
-        let per_line = LINE_BYTES / function.vars[first.var].ty.scalar.bytes() as i64;
+        let per_line =
+            lxopt_pass::Target::LINE_BYTES / function.vars[first.var].ty.scalar.bytes() as i64;
         (low..high).step_by(per_line as usize).chain([high]).map(move |offset| {
             let mut subscripts = first.subscripts.clone();
             subscripts.iter_mut().for_each(|own| {

@@ -76,7 +76,7 @@ fn is_free_of_traffic(group: &Group, level: usize) -> Result<bool, GaveUp> {
             let is_free = nest.distribution_along(leader, &row(leader)).is_some()
                 && group.is_parallel(&row)?;
             if is_free {
-                nest.remark(leader, &row(leader), "the aligned plan is kept, as its outer loop follows the distribution and is parallel; --tile may still reorder it for the caches");
+                nest.remark(leader, &row(leader), "the aligned plan is kept: its outer loop follows the distribution, and is parallel");
             }
             Ok(is_free)
         }

@@ -2,7 +2,7 @@
 //! where they can be, then either a kernel or one more plain loop.
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, attr};
+use lxopt_ir::{Attrs, Format, attr};
 use lxopt_nest::{Group, Motion, Nest};
 use lxopt_pass::Target;
 use lxopt_poly::{Plan, Row, StmtId};
@@ -17,6 +17,9 @@ const ROWS_PER_VISIT: i64 = 8;
 
 /// The most vectors across a tile for which a loop is not worth its while.
 const NARROW_TILE: i64 = 8;
+
+/// The width of a strip of a `block` distribution: long enough for the prefetcher.
+const STRIP_BYTES: i64 = 2048;
 
 /// The most that the two sides of a diamond may close in on each other in one time step.
 const STEEPEST_DIAMOND: i64 = 16;
@@ -135,7 +138,9 @@ impl<'a> Tiler<'a> {
             if self.cache_tiles(&mut place, &body, &traffic, &kernel)? {
                 return self.arrange(place);
             }
-            if self.strip_for_another(&mut place, &body)? {
+            if self.strip_for_another(&mut place, &body)?
+                || self.strip_by_distribution(&mut place, &traffic, &kernel)?
+            {
                 return self.arrange(place);
             }
             let is_one_nest = place.levels.iter().all(|&level| {
@@ -233,6 +238,46 @@ impl<'a> Tiler<'a> {
             clusters.push(next);
         }
         Ok(clusters)
+    }
+
+    /// Keeps strips of a distributed parallel loop outermost, for the threads, where the kernel would take it inside.
+    fn strip_by_distribution(
+        &mut self,
+        place: &mut Place<'a>,
+        traffic: &Traffic,
+        kernel: &Kernel,
+    ) -> Result<bool, GaveUp> {
+        let (level, leader) = (place.levels[0], place.group.leader());
+        let row = self.old_row(level);
+        let Some((format, _)) = self.nest.distribution_along(leader, &row(leader)) else {
+            return Ok(false);
+        };
+        let moves_inside = kernel
+            .inner
+            .iter()
+            .chain(kernel.vector.iter().map(|own| &own.0))
+            .any(|&axis| traffic.axes[axis].level == level);
+        if !place.tiles.is_empty()
+            || traffic.axes.len() == 1
+            || !moves_inside
+            || !place.group.is_parallel(&row)?
+        {
+            return Ok(false);
+        }
+        let element_bytes = traffic.work.element_bytes as i64;
+        let size = match format {
+            Format::Cyclic(piece) => piece,
+            _ => STRIP_BYTES / element_bytes,
+        };
+        if size * element_bytes < Target::LINE_BYTES {
+            let message = format!(
+                "threads do not follow the '{format}' distribution: they would share cache lines"
+            );
+            self.nest.remark(leader, &row(leader), message);
+            return Ok(false);
+        }
+        self.push(place, &NewRow::tile(level, size))?;
+        Ok(true)
     }
 
     /// Tiles the band for a loop body other than the leading one, if that runs several rows side by side.

@@ -148,7 +148,7 @@ impl<'a> Traffic<'a> {
 
     /// The bytes that a tile with these extents touches.
     pub fn footprint(&self, extents: &[i64]) -> i64 {
-        const LINE: f64 = 64.0;
+        const LINE: f64 = lxopt_pass::Target::LINE_BYTES as f64;
         let arrays = self
             .streams
             .iter()

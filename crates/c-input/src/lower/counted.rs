@@ -108,7 +108,14 @@ impl<'a> Lowering<'a> {
         }
         counted.body = body;
         self.close_forms(&mut counted, inductions, amounts);
-        let attrs = attributes(flag, is_independent, pragmas);
+        if pragmas.contains(&Pragma::Reassociate) {
+            lxopt_ir::walk_mut(&mut counted.body, &mut |stmt| {
+                if stmt.target().is_some() {
+                    stmt.attrs.set_flag(attr::REASSOCIATE);
+                }
+            });
+        }
+        let attrs = attributes(flag, is_independent);
         self.out.push(Stmt::new(StmtKind::For(counted), span).with_attrs(attrs));
         Ok(Ok(()))
     }
@@ -320,11 +327,8 @@ fn changes_any(body: &Block, exprs: &[Expr]) -> bool {
     body.iter().any(|stmt| stmt.any(&changes))
 }
 
-fn attributes(flag: Option<VarId>, is_independent: bool, pragmas: &[Pragma]) -> Attrs {
-    let mut attrs = Attrs::default();
+fn attributes(flag: Option<VarId>, is_independent: bool) -> Attrs {
+    let mut attrs = if is_independent { Attrs::flag(attr::PARALLEL) } else { Attrs::default() };
     flag.into_iter().for_each(|flag| attrs.set_expr(UNTIL, flag));
-    let flags =
-        [(is_independent, attr::PARALLEL), (pragmas.contains(&Pragma::Reassociate), "reassociate")];
-    flags.into_iter().filter(|flag| flag.0).for_each(|flag| attrs.set_flag(flag.1));
     attrs
 }

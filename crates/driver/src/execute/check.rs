@@ -125,7 +125,7 @@ impl Checker<'_> {
                 format!("a run is left out, as {}", fault.message),
             ));
         }
-        Ok(self.summary(runs, &largest, skipped.len()))
+        Ok(self.summary(after, runs, &largest, skipped.len()))
     }
 
     fn has_free_size(&self, function: &Function) -> bool {
@@ -142,8 +142,8 @@ impl Checker<'_> {
         Interpreter { step_limit: self.reference.step_limit.min(limit), ..self.reference }
     }
 
-    fn tolerance(&self) -> Tolerance {
-        if self.session.settings.fp == FpMode::Strict {
+    fn tolerance(&self, function: &Function) -> Tolerance {
+        if self.session.settings.fp == FpMode::Strict && !function.reassociates() {
             Tolerance::Exact
         } else {
             Tolerance::Rounding
@@ -161,7 +161,7 @@ impl Checker<'_> {
                 )
                 .into());
             }
-            if let Some(difference) = found.difference(expected, self.tolerance()) {
+            if let Some(difference) = found.difference(expected, self.tolerance(function)) {
                 let what = format!(
                     "'@{}' gives another result in the {} engine",
                     function.name,
@@ -178,14 +178,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn summary(&self, runs: usize, largest: &str, skipped: usize) -> String {
+    fn summary(&self, function: &Function, runs: usize, largest: &str, skipped: usize) -> String {
         let engines = self.runners.iter().map(|(engine, _)| engine.name()).join(", ");
         let runs = format!("{runs} run{}", if runs == 1 { "" } else { "s" });
         let mut parts = vec![
             engines,
             if largest.is_empty() { runs } else { format!("{runs} up to {largest}") },
         ];
-        parts.push(match self.tolerance() {
+        parts.push(match self.tolerance(function) {
             Tolerance::Exact => "bit for bit".into(),
             Tolerance::Rounding => format!(
                 "within {:e} for f64 and {:e} for f32",

@@ -87,7 +87,9 @@ fn split(
     let mut model = Model::new(function, scope, &body);
     let Some(table) = Table::find(&model, function, &solver)? else { return Ok(None) };
     let name = function.name_of(table.array).to_string();
-    if function.vars[table.array].ty.scalar.is_float() && context.settings.fp < FpMode::Reassociate
+    if function.vars[table.array].ty.scalar.is_float()
+        && context.settings.fp < FpMode::Reassociate
+        && !stmt.may_reassociate(table.array)
     {
         return Err(Refusal(format!(
             "the floating-point updates of '{name}' would be reordered, which needs --fp=reassociate"
