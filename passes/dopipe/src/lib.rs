@@ -4,7 +4,7 @@
 mod across;
 mod stages;
 
-use lxopt_ir::{Attrs, Block, Expr, Function, attr};
+use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Stmt, attr};
 use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, cycles, pays, rewrite_loops};
 use lxopt_nest::{Group, Nest};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
@@ -100,7 +100,16 @@ fn overlap(
         plan.tuples.iter_mut().for_each(|tuple| tuple[0].attrs = attrs.clone());
         let loops = site.reorder(&study, &plan)?;
         site.remark(summary);
-        Ok(Some(loops))
+        let Some(pays) = attrs.expr(attr::THREADS_IF) else { return Ok(Some(loops)) };
+        // A lone core overlaps the cycles of the loop as it was, but not those of separate blocks.
+        let has_threads = Expr::binary(BinaryOp::Gt, Expr::Threads, 1.into());
+        let mut serial = site.stmt.clone();
+        serial.attrs.set_flag(attr::KEEP);
+        let (pins, loops) = loops.split_at(study.header.pins.len());
+        let test = Expr::binary(BinaryOp::And, pays.clone(), has_threads);
+        Ok(Some(
+            [pins, &[Stmt::branch(test, loops.to_vec(), vec![serial], site.stmt.span)]].concat(),
+        ))
     })
 }
 
