@@ -42,6 +42,7 @@ impl Function {
             {
                 let (old, new) = (decl.var, self.vars.push(self.vars[decl.var].clone()));
                 decl.var = new;
+                seen.insert(new);
                 rest.iter_mut().for_each(|later| later.rename(old, new));
             }
             stmt.kind.blocks_mut().into_iter().for_each(|inner| self.separate_from(inner, seen));

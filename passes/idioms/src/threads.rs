@@ -310,9 +310,16 @@ impl Chunks<'_> {
         };
         self.start.push(over_bins(Stmt::assign(part.clone(), identity(op, scalar), span)));
         self.body = update::replaced(&self.body, self.builder.function, &mut |own, function| {
-            let place =
-                Access::new(part.var, [&part.subscripts[..1], &own.place.subscripts].concat());
-            (own.place.var == var).then(|| vec![Update { place, ..own }.to_stmt(function)])
+            // The plain form names its place twice, and a subscript may be dear.
+            let mut block = Builder::new(function, span);
+            let subscripts = (own.place.var == var).then_some(&own.place.subscripts)?.iter();
+            let bin = subscripts.map(|subscript| block.define("bin", subscript.clone()).into());
+            let place = Access::new(
+                part.var,
+                [part.subscripts[0].clone()].into_iter().chain(bin).collect(),
+            );
+            block.block.push(Update { place, ..own }.to_stmt(block.function));
+            Some(block.block)
         });
         // A bin that no iteration reached may not exist.
         let is_reached = Expr::binary(BinaryOp::Ne, Expr::Load(part.clone()), identity(op, scalar));
