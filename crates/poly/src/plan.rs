@@ -120,7 +120,16 @@ impl Plan {
         let constants = |level| {
             self.value(first, level).as_constant().zip(self.value(second, level).as_constant())
         };
-        (0..self.levels()).map_while(constants).find(|(a, b)| a != b).is_some_and(|(a, b)| a < b)
+        // Threads keep no order along their row.
+        let is_serial = |&level: &usize| {
+            let row = self.tuples[first].get(level);
+            !row.is_some_and(|row| row.attrs.has(attr::PARALLEL) || row.attrs.has(attr::PIPELINE))
+        };
+        (0..self.levels())
+            .take_while(is_serial)
+            .map_while(constants)
+            .find(|(a, b)| a != b)
+            .is_some_and(|(a, b)| a < b)
     }
 
     /// Puts the tuples on the statements of the region that `model` was built from. The model's ordinals are then stale.
