@@ -191,7 +191,7 @@ impl Add for Poly {
     fn add(self, other: Self) -> Self {
         let terms =
             self.scaled_terms(other.denominator).chain(other.scaled_terms(self.denominator));
-        Self::new(terms, i128::from(self.denominator) * i128::from(other.denominator))
+        Self::new(terms, [self.denominator, other.denominator].map(i128::from).iter().product())
     }
 }
 

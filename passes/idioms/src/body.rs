@@ -106,7 +106,8 @@ impl<'a> Builder<'a> {
 
     /// Declares a local that takes the place of another variable, and so its name in remarks.
     pub fn stand_in(&mut self, other: VarId, value: Expr) -> VarId {
-        self.define(&self.function.name_of(other).to_owned(), value)
+        let name = self.function.name_of(other).to_owned();
+        self.define(&name, value)
     }
 
     pub fn set(&mut self, var: VarId, value: Expr) {
