@@ -52,7 +52,7 @@ int not_independent(int n, const int *p) {
 
 // CHECK-LABEL: func @reassociated(
 // CHECK: #[reassociate]
-// CHECK-NEXT: for i in
+// CHECK-NEXT: sum += a[i];
 double reassociated(int n, const double *a) {
   double sum = 0;
 #pragma lxopt fp(reassociate)
