@@ -44,7 +44,14 @@ impl Job {
 
     fn run_part(&self, source: &Source, wants_remarks: bool) -> Result<Vec<u8>> {
         let language = self.args.input.unwrap_or_else(|| input::by_extension(&self.args.file));
-        let session = Session::new(&self.args, language, source, &self.actions, wants_remarks);
+        let session = Session::new(
+            &self.args,
+            language,
+            source,
+            &self.pipeline,
+            &self.actions,
+            wants_remarks,
+        );
         let result = match self.compile(&session) {
             Ok(result) => Some(result),
             Err(error) => {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use lxopt_ir::{Diagnostic, Severity};
-use lxopt_pass::Settings;
+use lxopt_pass::{Pipeline, Settings};
 
 use crate::args::RemarkFormat;
 use crate::{Action, Args, Language, Source, output};
@@ -19,6 +19,8 @@ pub struct Session<'a> {
     pub language: &'static Language,
     /// The input, whose bytes every span counts.
     pub source: &'a Source,
+    /// The passes that the command line names.
+    pub pipeline: &'a Pipeline,
     actions: &'a [&'static Action],
     wants_remarks: bool,
     /// What `--verify-diagnostics` compares, instead of showing it.
@@ -30,6 +32,7 @@ impl<'a> Session<'a> {
         args: &'a Args,
         language: &'static Language,
         source: &'a Source,
+        pipeline: &'a Pipeline,
         actions: &'a [&'static Action],
         wants_remarks: bool,
     ) -> Self {
@@ -38,6 +41,7 @@ impl<'a> Session<'a> {
             settings: args.settings(),
             language,
             source,
+            pipeline,
             actions,
             wants_remarks,
             withheld: RefCell::default(),

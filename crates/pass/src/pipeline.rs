@@ -62,6 +62,11 @@ impl Pipeline {
         }
     }
 
+    /// Each pass by its name, as a pipeline of its own.
+    pub fn passes(&self) -> impl Iterator<Item = (&'static str, Self)> {
+        self.steps.iter().map(|step| (step.pass.name, Self { steps: vec![step.clone()] }))
+    }
+
     /// Appends the passes of `other`.
     pub fn append(&mut self, other: Self) {
         self.steps.extend(other.steps);

@@ -5,6 +5,7 @@ mod engine;
 mod options;
 mod run;
 mod tune;
+mod validate;
 
 use anyhow::Result;
 use lxopt_ir::Module;
@@ -14,7 +15,8 @@ pub use options::RunArgs;
 use crate::Session;
 
 /// Every action, in the order in which they run.
-pub(crate) static ACTIONS: &[Action] = &[check::ACTION, run::ACTION, tune::ACTION];
+pub(crate) static ACTIONS: &[Action] =
+    &[validate::ACTION, check::ACTION, run::ACTION, tune::ACTION];
 
 /// Something to do after the passes, and before the result is written.
 #[derive(Debug)]
