@@ -84,6 +84,22 @@ subroutine jumps(n, x, found)
     end select
   end do
 end
+
+subroutine real_steps(n, x)
+  real(8) x(20), t
+  do r = 0.1, 0.1 * n, 0.1
+    if (r > 0.45 .and. r < 0.65) cycle
+    x(1) = x(1) + r
+  end do
+  x(2) = r
+  do t = n, x(3), -x(4)**2 - 0.3d0
+    x(4) = x(4) + t
+    if (t < 0.3d0 * n) exit
+  end do
+  x(5) = t
+  do 10 t = 1, n
+10 x(int(t)) = x(int(t)) / t
+end
 #else
 program test
   use support
@@ -93,6 +109,7 @@ program test
     call fill(x)
     call plain(n, x)
     call jumps(n, x, found)
+    call real_steps(n, x)
     call show('x', x)
     call last_values(n, merge(3, -2, mod(n, 2) == 0), k, j)
     print *, found, k, j

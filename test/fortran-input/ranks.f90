@@ -9,7 +9,11 @@
 ! RUN: mpicc -O1 -fopenmp -c new.c
 ! RUN: mpif90 -fopenmp main.o support.o new.o -o new
 ! RUN: %mpirun -np 3 ./new | diff expected -
+! RUN: lxopt --spmd %s --only=heat --emit=h | FileCheck %s --check-prefix=HEADER
 
+! HEADER: void heat_(const int32_t *n,
+! HEADER-NEXT: void heat_kernel_local(MPI_Comm, int64_t n,
+! HEADER-NEXT: void heat_kernel_extents(MPI_Comm, int64_t n,
 ! CHECK: MPI_Isend
 #ifndef MAIN
 subroutine heat(n, steps, u)

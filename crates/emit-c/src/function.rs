@@ -236,8 +236,16 @@ pub(crate) fn define(unit: &Unit, function: &Function) -> String {
 /// Its lines in a header.
 pub(crate) fn prototype(unit: &Unit, function: &Function) -> String {
     let facts = Facts::new(unit, function);
-    let others = Stages::of(&facts).map(|stages| stages.prototypes()).unwrap_or_default();
-    (own_prototype(&facts) + &others).replace("(_Bool ", "(bool ").replace(" _Bool ", " bool ")
+    with_standard_bool(&own_prototype(&facts)) + &local_prototypes(&facts)
+}
+
+/// The header's lines for its entry points on distributed data, if it has them.
+pub(crate) fn local_prototypes(facts: &Facts) -> String {
+    Stages::of(facts).map(|stages| with_standard_bool(&stages.prototypes())).unwrap_or_default()
+}
+
+fn with_standard_bool(prototypes: &str) -> String {
+    prototypes.replace("(_Bool ", "(bool ").replace(" _Bool ", " bool ")
 }
 
 fn own_prototype(facts: &Facts) -> String {

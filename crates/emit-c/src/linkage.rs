@@ -17,10 +17,9 @@ pub(crate) fn define(unit: &Unit, function: &Function) -> String {
 
 /// What a header says of a function.
 pub(crate) fn prototype(unit: &Unit, function: &Function) -> String {
-    match function.linkage() {
-        Some(linkage) => signature(&Facts::new(unit, function), &linkage) + ";\n",
-        None => function::prototype(unit, function),
-    }
+    let Some(linkage) = function.linkage() else { return function::prototype(unit, function) };
+    let facts = Facts::new(unit, function);
+    signature(&facts, &linkage) + ";\n" + &function::local_prototypes(&facts)
 }
 
 fn signature(facts: &Facts, linkage: &Linkage) -> String {

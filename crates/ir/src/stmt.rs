@@ -1,6 +1,6 @@
 //! Statements, and the ways to walk them.
 
-use crate::{Access, Attrs, Directive, Expr, Message, Range, Shape, Span, VarId};
+use crate::{Access, Attrs, BinaryOp, Directive, Expr, Message, Range, Shape, Span, VarId};
 
 /// Statements that run in order and share a scope.
 pub type Block = Vec<Stmt>;
@@ -106,6 +106,26 @@ impl Loop {
     /// Whether it counts down.
     pub fn descends(&self) -> bool {
         self.step.as_int().is_some_and(|step| step < 0)
+    }
+
+    /// How many iterations its step gives over `range`; negative if it is far from having any.
+    pub fn trips_over(&self, range: &Range) -> Expr {
+        let Range { start, end, inclusive } = range.clone();
+        let (distance, stride) = match self.step.as_int() {
+            Some(step @ ..0) => (start - end, step.saturating_neg().into()),
+            _ => (end - start, self.step.clone()),
+        };
+        let distance = distance + i64::from(inclusive);
+        if stride == 1.into() {
+            distance
+        } else {
+            Expr::binary(BinaryOp::CeilDiv, distance, stride)
+        }
+    }
+
+    /// How often it runs.
+    pub fn trips(&self) -> Expr {
+        Expr::binary(BinaryOp::Max, 0.into(), self.trips_over(&self.range))
     }
 }
 
@@ -312,6 +332,24 @@ impl Stmt {
             StmtKind::Assume(test) => test.mentions(array),
             kind => kind.exprs().into_iter().any(|expr| expr.any(&is_address)),
         })
+    }
+
+    /// The variables and iterators that it declares, at any depth.
+    pub fn declared(&self) -> Vec<VarId> {
+        let mut declared = Vec::new();
+        self.walk(&mut |inner| match &inner.kind {
+            StmtKind::For(counted) => declared.push(counted.var),
+            StmtKind::Decl(decl) => declared.push(decl.var),
+            _ => {}
+        });
+        declared
+    }
+
+    /// The variables and arrays that it assigns or declares, at any depth.
+    pub fn changed(&self) -> Vec<VarId> {
+        let mut changed = self.declared();
+        self.walk(&mut |inner| changed.extend(inner.target().map(|target| target.var)));
+        changed
     }
 
     /// Whether it reads or writes `var`, at any depth.

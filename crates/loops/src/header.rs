@@ -1,6 +1,6 @@
 //! Arithmetic on the header of any loop, affine or not.
 
-use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Stmt, StmtKind, Type};
+use lxopt_ir::{Block, Expr, Function, Loop, Range, Scalar, Stmt, StmtKind, Type};
 use lxopt_poly::{Symbols, Translator, tidy};
 
 /// A loop whose bounds and step may be evaluated again anywhere in or after it.
@@ -54,20 +54,7 @@ impl Header {
 
     /// The same for a loop with its step over `range`.
     pub fn trips_before(&self, range: &Range, function: &Function) -> Expr {
-        let Range { start, end, inclusive } = range.clone();
-        let (distance, stride) = match self.counted.step.as_int() {
-            Some(step @ ..0) => (start - end, step.saturating_neg().into()),
-            _ => (end - start, self.counted.step.clone()),
-        };
-        let distance = distance + i64::from(inclusive);
-        tidy(
-            if stride == 1.into() {
-                distance
-            } else {
-                Expr::binary(BinaryOp::CeilDiv, distance, stride)
-            },
-            function,
-        )
+        tidy(self.counted.trips_over(range), function)
     }
 
     /// The iterator in the iteration with this number, counting from 0.

@@ -10,7 +10,7 @@ use lxopt_poly::{Model, Scope, Symbols, rewrite_loops, vars};
 use lxopt_sets::{Solver, Var};
 use lxopt_symbolic::{Atoms, Poly, is_non_negative};
 
-use crate::{changed_in, free_atoms, is_sealed, rename};
+use crate::{free_atoms, is_sealed, rename};
 
 /// Shifting a counter that is not zero any further would overflow it.
 const LONGEST_SHIFT: i64 = 62;
@@ -30,7 +30,7 @@ enum Form {
 pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
     rewrite_loops(function, &mut |function, scope, stmt| {
         let counted = stmt.as_loop().filter(|_| !stmt.any(&is_sealed))?;
-        let changed = changed_in(stmt);
+        let changed = stmt.changed();
         // The final values are computed after the loop, from its bounds.
         let is_steady = |bound: &&Expr| {
             !bound.has_load()
@@ -142,7 +142,7 @@ impl Recurrences {
                 function.vars[*var].ty == Type::INDEX && !function.is_array(*var)
             });
             let value = assigned.and_then(|(_, value)| self.poly(value));
-            self.next.extend(changed_in(stmt).into_iter().map(|var| (var, value.clone())));
+            self.next.extend(stmt.changed().into_iter().map(|var| (var, value.clone())));
             declared.extend(if let StmtKind::Decl(decl) = &stmt.kind {
                 Some(decl.var)
             } else {

@@ -5,7 +5,7 @@ use lxopt_ir::{BinaryOp, Expr, Function, Range, Stmt, StmtKind, Type, While};
 use lxopt_pass::Context;
 use lxopt_poly::tidy;
 
-use crate::{changed_in, is_sealed};
+use crate::is_sealed;
 
 pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
     let mut body = std::mem::take(&mut function.body);
@@ -43,7 +43,7 @@ fn counted(stmt: &Stmt, function: &Function) -> Option<(lxopt_ir::VarId, Range, 
     let StmtKind::While(While { test: Expr::Binary(op, left, right), body }) = &stmt.kind else {
         return None;
     };
-    let changed = changed_in(stmt);
+    let changed = stmt.changed();
     let is_invariant =
         |expr: &Expr| !expr.any(&|node| node.named_var().is_some_and(|var| changed.contains(&var)));
     let (counter, bound, sense) = match (&**left, &**right) {

@@ -70,17 +70,6 @@ fn is_sealed(stmt: &Stmt) -> bool {
         .any(|name| stmt.attrs.has(name))
 }
 
-/// The variables that `stmt` writes or declares, at any depth.
-fn changed_in(stmt: &Stmt) -> Vec<VarId> {
-    let mut found = Vec::new();
-    stmt.walk(&mut |inner| match &inner.kind {
-        lxopt_ir::StmtKind::Decl(decl) => found.push(decl.var),
-        _ => found
-            .extend(inner.target().map(|target| target.var).or(inner.as_loop().map(|own| own.var))),
-    });
-    found
-}
-
 /// Whether evaluating `expr` where the program does not could be an error, or give another value.
 fn is_risky(expr: &Expr) -> bool {
     expr.any(&|node| match node {

@@ -5,7 +5,7 @@ use lxopt_ir::{BinaryOp, Block, Expr, Function, Scalar, Stmt, StmtKind, Type, Un
 use lxopt_poly::Symbols;
 use lxopt_symbolic::Atoms;
 
-use crate::{changed_in, free_atoms, is_risky, is_sealed};
+use crate::{free_atoms, is_risky, is_sealed};
 
 /// A deeper expression is cheaper to keep in its variable.
 const DEEPEST_VALUE: usize = 9;
@@ -63,7 +63,7 @@ impl Walk<'_> {
     }
 
     fn stmt(&self, mut stmt: Stmt, state: &mut State) -> Block {
-        let changed = changed_in(&stmt);
+        let changed = stmt.changed();
         if is_sealed(&stmt) || matches!(stmt.kind, StmtKind::While(_)) {
             state.forget(&changed);
         }

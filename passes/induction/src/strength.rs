@@ -6,7 +6,7 @@ use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, Pa
 use lxopt_poly::{NestAtoms, Symbols, vars};
 use lxopt_symbolic::{Atoms, Poly};
 
-use crate::{changed_in, is_risky, is_sealed};
+use crate::{is_risky, is_sealed};
 
 /// `--strength-reduce`.
 pub const STRENGTH_REDUCE: PassInfo = PassInfo {
@@ -52,7 +52,7 @@ fn reduce_all(block: &mut Block, chunk: i64, function: &mut Function) -> bool {
 fn reduce(stmt: &Stmt, chunk: i64, function: &mut Function) -> Option<Block> {
     let (mut counted, span) =
         (stmt.as_loop().filter(|_| !stmt.any(&is_sealed))?.clone(), stmt.span);
-    let (step, changed, iterator) = (counted.step.as_int()?, changed_in(stmt), vars::iterator(0));
+    let (step, changed, iterator) = (counted.step.as_int()?, stmt.changed(), vars::iterator(0));
     let mut symbols = Symbols::default();
     let mut atoms = NestAtoms {
         symbols: &mut symbols,

@@ -3,13 +3,13 @@
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Role, Scalar, Stmt, StmtKind, VarId, While, attr};
 
 use super::Lowerer;
-use super::arith::{at_least_zero, not, operate, trip_count};
+use super::arith::{as_float, at_least_zero, not, operate, trip_count};
 use super::flow::{Flow, LoopJumps, none_taken};
 use super::names::Binding;
 use super::space::{Level, nest};
 use super::value::Value;
 use crate::ast::{self, Control, Counter, Do, Indices};
-use crate::{Result, fail, unsupported};
+use crate::{Result, fail};
 
 /// A counted loop whose step is a constant.
 struct Counted {
@@ -73,6 +73,40 @@ impl<'a> Lowerer<'a> {
         Ok(counted)
     }
 
+    /// A loop over a real variable, and the statement that ends each iteration. As in gfortran, the count is fixed on
+    /// entry and the rounding errors of the steps add up.
+    fn real_counted(&mut self, counter: &'a Counter, ty: Scalar) -> Result<(Counted, Stmt)> {
+        let first = self.steady_real("first", &counter.first, ty)?;
+        let last = self.steady_real("last", &counter.last, ty)?;
+        let step = match &counter.step {
+            Some(step) => self.steady_real("step", step, ty)?,
+            None => Expr::float(1.0, ty),
+        };
+        if as_float(&step) == Some(0.0) {
+            return fail(self.span, "a step cannot be zero");
+        }
+        let is_less = |a: &Expr, b: &Expr| operate(BinaryOp::Lt, a.clone(), b.clone());
+        let ascends = is_less(&Expr::float(0.0, ty), &step);
+        let is_empty = Expr::select(ascends, is_less(&last, &first), is_less(&first, &last));
+        let steps =
+            operate(BinaryOp::Div, operate(BinaryOp::Sub, last, first.clone()), step.clone());
+        let steps = Expr::select(is_empty, (-1).into(), self.cast(steps, Scalar::Index));
+        let (last, now) = (self.settle("steps", steps), self.variable(&counter.name, first));
+        let advance =
+            self.assignment(Access::new(now, Vec::new()), operate(BinaryOp::Add, now.into(), step));
+        let (var, value, value_after) = (self.iterator("turn"), now.into(), now.into());
+        Ok((Counted { var, first: 0.into(), last, step: 1, value, value_after }, advance))
+    }
+
+    fn steady_real(&mut self, name: &str, expr: &'a ast::Expr, ty: Scalar) -> Result<Expr> {
+        let value = self.expr(expr)?;
+        if !value.shape.is_empty() {
+            return fail(expr.span, "expected a scalar");
+        }
+        let value = self.convert(value, ty, expr.span)?;
+        Ok(self.settle(name, value.expr))
+    }
+
     /// The loops of `FORALL` or `DO CONCURRENT`, and their indices. The first index is innermost, as gfortran has it.
     pub(super) fn index_loops(
         &mut self,
@@ -121,9 +155,9 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn emit_loops(&mut self, looping: &Do, levels: &[Level], body: Block) {
+    fn emit_loops(&mut self, is_independent: bool, levels: &[Level], body: Block) {
         let mut loops = nest(levels, body, self.span);
-        if looping.is_independent {
+        if is_independent {
             loops[0].attrs.set_flag(attr::PARALLEL);
         }
         self.out.extend(loops);
@@ -134,18 +168,27 @@ impl<'a> Lowerer<'a> {
         let Binding::Variable(place, ty) = self.resolve(name, self.span)? else {
             return fail(self.span, format!("'{name}' cannot be the variable of this loop"));
         };
-        if !ty.is_integer() {
-            return unsupported(self.span, "loop variables that are not integers");
-        }
-        let counted = self.counted(counter)?;
+        let (counted, advance) = match ty {
+            Scalar::Bool => return fail(self.span, "the variable of a loop must be a number"),
+            _ if ty.is_integer() => (self.counted(counter)?, None),
+            _ => {
+                self.real_counted(counter, ty).map(|(counted, advance)| (counted, Some(advance)))?
+            }
+        };
         self.forget_written(looping);
         let binding = vec![(name, Binding::Value(Value::scalar(counted.value.clone(), ty)))];
-        let (body, flow) =
+        let (mut body, flow) =
             self.nested(|this| this.shadowing(binding, |this| this.iteration(looping, exit)))?;
+        body.extend(advance);
         match none_taken(&flow.jumps) {
             Some(goes_on) => self.loop_with_exit(counted, place, body, goes_on),
             None => {
-                self.emit_loops(looping, &[counted.level()], body);
+                // Each step of a real variable starts from the one before, whatever a directive says.
+                self.emit_loops(
+                    looping.is_independent && ty.is_integer(),
+                    &[counted.level()],
+                    body,
+                );
                 self.store(place, counted.value_after);
             }
         }
@@ -196,7 +239,7 @@ impl<'a> Lowerer<'a> {
         if !flow.jumps.is_empty() {
             return fail(self.span, "a jump cannot leave 'do concurrent'");
         }
-        self.emit_loops(looping, &levels, body);
+        self.emit_loops(looping.is_independent, &levels, body);
         Ok(flow)
     }
 
