@@ -5,10 +5,13 @@
 //! - `name` scatters from rank 0, calls `name_local`, and gathers.
 
 use itertools::Itertools;
-use lxopt_ir::{Dim, Entry, Function, Message, Stmt, StmtKind, VarId, attr};
+use lxopt_ir::{
+    BinaryOp, Dim, Entry, Function, Message, MessageOp, Scalar, Stmt, StmtKind, VarId, attr,
+};
 
 use crate::function::{Facts, Mode, Writer};
 use crate::names;
+use crate::unit::Unit;
 
 /// The type and the helper that callers of `name_extents` use.
 pub(crate) const EXTENT: &str = include_str!("extent.h");
@@ -116,8 +119,7 @@ impl<'a> Stages<'a> {
                 for (dimension, (range, holds)) in
                     ranges.zip(holds.chunks(HOLDS_ENTRIES)).enumerate()
                 {
-                    let size =
-                        lxopt_ir::Expr::binary(lxopt_ir::BinaryOp::Max, range.extent(), 0.into());
+                    let size = lxopt_ir::Expr::binary(BinaryOp::Max, range.extent(), 0.into());
                     let fields =
                         [&size, &range.start].into_iter().chain(holds.iter().map(|own| &own.expr));
                     let fields = fields.map(|field| writer.expr(field)).join(", ");
@@ -194,6 +196,49 @@ impl Writer<'_> {
             );
             arguments.extend(message.operands.get(2).map(|rank| self.expr(rank).to_string()));
         }
-        self.line(format!("{}({});", self.unit.runtime(message.op.name()), arguments.join(", ")));
+        let callee = match (message.op, message.buffer()) {
+            (MessageOp::Allreduce(op), Some(buffer)) => {
+                self.unit.allreduce(op, self.facts.function.vars[buffer.var].ty.scalar)
+            }
+            (op, _) => self.unit.runtime(op.name()),
+        };
+        self.line(format!("{callee}({});", arguments.join(", ")));
+    }
+}
+
+impl Unit<'_> {
+    /// The helper that combines the elements of all ranks.
+    fn allreduce(&self, op: BinaryOp, scalar: Scalar) -> String {
+        let name = format!("{}_{scalar}", MessageOp::Allreduce(op).name());
+        self.helper(&name, || {
+            let picks = matches!(op, BinaryOp::Min | BinaryOp::Max);
+            // Unsigned sums wrap, as the IR's do.
+            let sign = if scalar.is_unsigned() || !picks { "U" } else { "" };
+            let ty = match scalar {
+                Scalar::F64 => "MPI_DOUBLE".into(),
+                Scalar::F32 => "MPI_FLOAT".into(),
+                _ => format!("MPI_{sign}INT{}_T", 8 * scalar.bytes()),
+            };
+            let (builtin, beats) = match op {
+                BinaryOp::Add => ("MPI_SUM", ""),
+                BinaryOp::Mul => ("MPI_PROD", ""),
+                BinaryOp::Min => ("MPI_MIN", "<"),
+                _ => ("MPI_MAX", ">"),
+            };
+            let head = format!("static void @({} *$all, void *$data, {} $bytes)", self.runtime("ranks"), self.scalar_type(Scalar::Index));
+            let rounds = u8::from(scalar.is_float() && !picks);
+            let call = |op| format!("{}($all, $data, $bytes, {ty}, {op}, {rounds});", self.runtime("allreduce"));
+            if !picks || !scalar.is_float() {
+                return format!("{head} {{ {} }}", call(builtin));
+            }
+            let (c, call) = (self.scalar_type(scalar), call("$op"));
+            format!(
+                "/* Unlike {builtin}, this keeps the first of two zeros, and a NaN that comes first. */\n\
+                 static void @_op(void *$first, void *$second, int *$count, MPI_Datatype *$type) {{\n  \
+                   {c} *$a = $first, *$b = $second;\n  \
+                   for (int $at = 0; $at < *$count; $at++) $b[$at] = $b[$at] {beats} $a[$at] ? $b[$at] : $a[$at];\n}}\n\
+                 {head} {{\n  MPI_Op $op;\n  MPI_Op_create(@_op, 0, &$op);\n  {call}\n  MPI_Op_free(&$op);\n}}"
+            )
+        })
     }
 }

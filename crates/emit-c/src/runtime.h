@@ -142,7 +142,7 @@ $inline int64_t @($worker *$self, int64_t $chunks) {
 
 /// ranks
 #include <mpi.h>
-/* The most bytes in one call, as MPI counts in `int`. */
+/* The most bytes in one call, as MPI counts in `int`; a multiple of 8. */
 #ifndef LXOPT_MPI_CHUNK
 #define LXOPT_MPI_CHUNK (1 << 30)
 #endif
@@ -209,4 +209,18 @@ static void @($ranks *$all, void *$data, int64_t $bytes) {
   } else if ($bytes > 0) {
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, $data, (int)$bytes, MPI_BYTE, $all->$comm);
   }
+}
+
+/// allreduce
+/* MPI lets each rank round in its own way, so a result that is rounded comes from one of them. */
+static void @($ranks *$all, void *$data, int64_t $bytes, MPI_Datatype $type, MPI_Op $op, int $is_rounded) {
+  int $size;
+  MPI_Type_size($type, &$size);
+  for (int64_t $at = 0; $at < $bytes; $at += LXOPT_MPI_CHUNK) {
+    char *$from = (char *)$data + $at;
+    const int $count = $next_chunk($bytes - $at) / $size;
+    if ($is_rounded) MPI_Reduce($all->$rank ? $from : MPI_IN_PLACE, $all->$rank ? 0 : $from, $count, $type, $op, 0, $all->$comm);
+    else MPI_Allreduce(MPI_IN_PLACE, $from, $count, $type, $op, $all->$comm);
+  }
+  if ($is_rounded) $broadcast($all, $data, $bytes, 0);
 }

@@ -1,6 +1,6 @@
 //! Messages between the ranks that all run one function.
 
-use crate::{Access, Expr, Function, Span, Stmt, StmtKind, VarId, attr};
+use crate::{Access, BinaryOp, Expr, Function, Span, Stmt, StmtKind, VarId, attr};
 
 /// A call that moves consecutive array elements between ranks.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,14 +25,20 @@ pub enum MessageOp {
     Allgather,
     /// `complete();` waits for every send and receive that was started.
     Complete,
+    /// `allreduce_add(A[i], count);` gives every rank the same sums of all ranks' elements. So for `mul`, `min` and `max`.
+    Allreduce(BinaryOp),
 }
 
-const OPS: [(MessageOp, &str, usize); 5] = [
+const OPS: [(MessageOp, &str, usize); 9] = [
     (MessageOp::Send, "send", 3),
     (MessageOp::Receive, "receive", 3),
     (MessageOp::Broadcast, "broadcast", 3),
     (MessageOp::Allgather, "allgather", 2),
     (MessageOp::Complete, "complete", 0),
+    (MessageOp::Allreduce(BinaryOp::Add), "allreduce_add", 2),
+    (MessageOp::Allreduce(BinaryOp::Mul), "allreduce_mul", 2),
+    (MessageOp::Allreduce(BinaryOp::Min), "allreduce_min", 2),
+    (MessageOp::Allreduce(BinaryOp::Max), "allreduce_max", 2),
 ];
 
 impl MessageOp {
@@ -43,12 +49,16 @@ impl MessageOp {
 
     /// How the IR spells it.
     pub fn name(self) -> &'static str {
-        OPS[self as usize].1
+        self.entry().1
     }
 
     /// How many operands it takes.
     pub fn arity(self) -> usize {
-        OPS[self as usize].2
+        self.entry().2
+    }
+
+    fn entry(self) -> &'static (Self, &'static str, usize) {
+        OPS.iter().find(|entry| entry.0 == self).expect("only four operators reduce")
     }
 }
 

@@ -149,6 +149,11 @@ impl Function {
                 require(arity == 0 || is_element, || {
                     format!("'{name}' takes an array element first")
                 })?;
+                let is_bool = |buffer: &Access| self.vars[buffer.var].ty == Type::BOOL;
+                let reduces = matches!(message.op, crate::MessageOp::Allreduce(_));
+                require(!reduces || !message.buffer().is_some_and(is_bool), || {
+                    format!("'{name}' takes numbers")
+                })?;
                 message
                     .operands
                     .iter()

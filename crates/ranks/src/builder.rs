@@ -6,7 +6,7 @@ use lxopt_ir::{Block, Expr, Function, Range, Span, Stmt, Type, VarId};
 use lxopt_poly::{Model, Symbols, Translator, vars};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
 
-use crate::machine::{FAR, Machine, Seat};
+use crate::machine::{Machine, Seat};
 use crate::storage::{Home, Packing};
 use crate::syntax::{max, min};
 
@@ -22,6 +22,8 @@ pub(crate) struct Builder<'a> {
     pub symbols: Symbols,
     /// The parts of arrays that the ranks own, by the variable that stores each.
     pub homes: IndexMap<VarId, Home>,
+    /// For each array, the subscripts that it may ever have along each dimension, where the arguments bound them.
+    pub reaches: IndexMap<VarId, Vec<Option<Range>>>,
     /// For each local array, the dimensions that are indexed by slot.
     pub packings: IndexMap<VarId, Vec<Packing>>,
     pub solver: Solver,
@@ -35,8 +37,8 @@ impl<'a> Builder<'a> {
         let fixed_arguments =
             function.params.iter().map(|own| own.var).filter(|&var| !assigned[var]).collect();
         let (machine, span) = (Machine::new(function, processors), function.span);
-        let (symbols, homes, packings, solver) = Default::default();
-        Self { function, fixed_arguments, machine, symbols, homes, packings, solver, span }
+        let (symbols, homes, reaches, packings, solver) = Default::default();
+        Self { function, fixed_arguments, machine, symbols, homes, reaches, packings, solver, span }
     }
 
     /// Turns to another statement, which gets a budget of its own.
@@ -117,12 +119,27 @@ impl<'a> Builder<'a> {
 
     /// A range, over the parameters, that holds `value` at every point of `set`.
     pub fn range(&self, set: &Set, value: &Aff) -> Solved<Range> {
+        self.range_over(set, value, &vars::is_parameter)?.ok_or(GaveUp::TooLarge)
+    }
+
+    /// The same over the arguments alone, if they bound it.
+    pub fn fixed_range(&self, set: &Set, value: &Aff) -> Solved<Option<Range>> {
+        let is_fixed =
+            |var| self.symbols.get(var).is_some_and(|own| self.names_only_arguments(own));
+        self.range_over(set, value, &is_fixed)
+    }
+
+    fn range_over(
+        &self,
+        set: &Set,
+        value: &Aff,
+        stays: &dyn Fn(Var) -> bool,
+    ) -> Solved<Option<Range>> {
         let (var, mut ranges, mut conditions) = (vars::time(0), Vec::new(), Vec::new());
         for piece in set.pieces() {
-            let others = piece.vars().into_iter().filter(|&own| !vars::is_parameter(own));
-            let shadow = self
-                .solver
-                .shadow(&piece.with(Constraint::equal(var, value)), &others.collect_vec())?;
+            let piece = piece.with(Constraint::equal(var, value));
+            let others = piece.vars().into_iter().filter(|&own| own != var && !stays(own));
+            let shadow = self.solver.shadow(&piece, &others.collect_vec())?;
             let shadow = self.solver.simplify(&shadow)?;
             let fixes =
                 |own: &&Constraint| own.is_equality() && own.expr().coefficient(var).abs() == 1;
@@ -132,25 +149,28 @@ impl<'a> Builder<'a> {
                 let range = [&value, &shadow]
                     .into_iter()
                     .find_map(|own| range_in(own, var, &|aff| self.expr(aff)));
-                ranges.push(range.ok_or(GaveUp::TooLarge)?);
+                let Some(range) = range else { return Ok(None) };
+                ranges.push(range);
                 conditions.push(self.solver.shadow(&shadow, &[var])?);
             }
         }
         if !ranges.iter().all_equal() {
-            // A piece with no points must not widen the range.
+            // A piece with no points takes the innermost ends of all, so it does not widen the range.
+            let starts = ranges.iter().map(|own| own.start.clone()).unique();
+            let ends = ranges.iter().map(|own| own.end.clone()).unique();
+            let [start, end] =
+                [starts.reduce(max), ends.reduce(min)].map(|own| own.expect("they differ"));
             let common = self.solver.hull(&conditions, &Conj::universe())?;
             for (range, condition) in ranges.iter_mut().zip(&conditions) {
                 let own = self.solver.gist(condition, &common)?;
                 if !own.constraints().is_empty() {
                     let test = self.symbols.test(&own, &|_| unreachable!("only parameters occur"));
-                    range.start = Expr::select(test.clone(), range.start.clone(), FAR.into());
-                    range.end = Expr::select(test, range.end.clone(), (-FAR).into());
+                    range.start = Expr::select(test.clone(), range.start.clone(), start.clone());
+                    range.end = Expr::select(test, range.end.clone(), end.clone());
                 }
             }
         }
-        let start = ranges.iter().map(|range| range.start.clone()).unique().reduce(min);
-        let end = ranges.iter().map(|range| range.end.clone()).unique().reduce(max);
-        Ok(Range::inclusive(start.unwrap_or(0.into()), end.unwrap_or((-1).into())))
+        Ok(Some(hull(&ranges)))
     }
 
     /// The least and the greatest of `value` on `set`, if it has points and both are finite.
@@ -172,6 +192,13 @@ impl<'a> Builder<'a> {
         }
         Ok(found)
     }
+}
+
+/// The least range that holds all of `ranges`, which are inclusive.
+pub(crate) fn hull(ranges: &[Range]) -> Range {
+    let start = ranges.iter().map(|range| range.start.clone()).unique().reduce(min);
+    let end = ranges.iter().map(|range| range.end.clone()).unique().reduce(max);
+    Range::inclusive(start.unwrap_or(0.into()), end.unwrap_or((-1).into()))
 }
 
 /// The bounds that `conj` states on `var` outside floors, if it has some on both sides.

@@ -1,8 +1,8 @@
 //! Closed forms for loops that only count: `for i in a..b { n += e; }` is `n += max(0, b - a) * e`.
 
-use lxopt_ir::{BinaryOp, Block, Expr, Loop, Stmt, StmtKind, VarId};
+use lxopt_ir::{BinaryOp, Block, Expr, Stmt, StmtKind, VarId};
 
-use crate::syntax::{advance, ceil_div, drop_unused, max};
+use crate::syntax::{advance, drop_unused};
 
 /// Replaces the loops and tests in `block` that only add to `index` counters, where no amount varies along the loop.
 pub fn fold_counts(block: &mut Block) {
@@ -27,7 +27,7 @@ fn folded(stmt: &Stmt) -> Option<Vec<(VarId, Expr)>> {
         StmtKind::Block(body) => additions(body),
         StmtKind::For(counted) => {
             let sums = additions(&counted.body)?;
-            let trips = trips(counted);
+            let trips = counted.trips();
             let is_fixed = sums
                 .iter()
                 .all(|(var, amount)| !amount.mentions(counted.var) && !trips.mentions(*var));
@@ -57,14 +57,4 @@ fn additions(block: &[Stmt]) -> Option<Vec<(VarId, Expr)>> {
     let sums: Vec<_> = block.iter().map(addition).collect::<Option<_>>()?;
     let reads_counter = |amount: &Expr| sums.iter().any(|(var, _)| amount.mentions(*var));
     (!sums.iter().any(|(_, amount)| reads_counter(amount))).then_some(sums)
-}
-
-/// How often a loop runs.
-pub fn trips(counted: &Loop) -> Expr {
-    let (start, end) = (counted.range.start.clone(), counted.range.end.clone());
-    let (span, step) = match counted.step.as_int() {
-        Some(step @ ..0) => (start - end, step.saturating_neg().into()),
-        _ => (end - start, counted.step.clone()),
-    };
-    max(0.into(), ceil_div(span + i64::from(counted.range.inclusive), step))
 }

@@ -7,7 +7,6 @@ use lxopt_sets::Set;
 use crate::builder::{Builder, Solved};
 use crate::operands::{Fetch, elements};
 use crate::step::Step;
-use crate::syntax::declared_in;
 use crate::transfer::Transfer;
 
 /// A halo is not split along a more intricate set of writes, which would multiply its loops.
@@ -52,7 +51,7 @@ impl Builder<'_> {
         scope: &Scope,
     ) -> Solved<Option<[Fetch; 2]>> {
         let may_move = stmt.any(&|inner| matches!(inner.kind, StmtKind::Directive(_)));
-        if !fetch.declare.is_empty() || may_move || declared_in(stmt).contains(&fetch.array) {
+        if !fetch.declare.is_empty() || may_move || stmt.declared().contains(&fetch.array) {
             return Ok(None);
         }
         let (mut model, mut written) =

@@ -41,11 +41,11 @@ use lxopt_pass::FpMode;
 use lxopt_poly::Scope;
 
 use builder::Builder;
-pub use counts::{fold_counts, trips};
+pub use counts::fold_counts;
 use mapping::End;
 use planner::Planner;
 pub use planner::Refusal;
-pub use syntax::{advance, changed_in};
+pub use syntax::advance;
 use syntax::{equal, scoped, when};
 
 /// The program in which rank 0 does all the work of `function`, whatever that is.
@@ -79,7 +79,7 @@ pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagn
             parts.push((
                 position,
                 param.var,
-                planner.admit(param.var, shape, &original.body, &[])?,
+                planner.admit(param.var, shape, &original.body, &Scope::of(&original))?,
             ));
         }
     }

@@ -9,7 +9,7 @@ use lxopt_sets::Aff;
 
 use crate::builder::Builder;
 use crate::machine::AxisId;
-use crate::syntax::{all, declared_in, div, equal, modulo, scoped, when};
+use crate::syntax::{all, div, equal, modulo, scoped, when};
 
 /// Marks the block around a statement of a model, so that it can be found among the generated loops.
 const LEAF: &str = "leaf";
@@ -64,7 +64,7 @@ impl Builder<'_> {
     }
 
     fn localize_stmt(&mut self, mut stmt: Stmt, place: &Place) -> Block {
-        let declared = declared_in(&stmt);
+        let declared = stmt.declared();
         let cells = place.pending.iter().map(|own| self.common_cell(&stmt, own.0)).collect_vec();
         let without = |position| {
             let mut inner = place.clone();
@@ -218,7 +218,7 @@ impl Builder<'_> {
 fn float_constants(block: &mut Block) {
     for mut stmt in std::mem::take(block) {
         stmt.kind.blocks_mut().into_iter().for_each(float_constants);
-        let changed = crate::syntax::changed_in(&stmt);
+        let changed = stmt.changed();
         let is_free = |inner: &mut Stmt| {
             let value = inner.kind.exprs();
             inner.attrs.has(FLOATS) && !changed.iter().any(|&var| value[0].mentions(var))

@@ -13,9 +13,6 @@ use lxopt_ir::{
 
 use crate::syntax::{advance, all, ceil_div, div, equal, le, lt, max, min, modulo, set};
 
-/// Past every subscript, and small enough that bounds derived from it do not overflow.
-pub(crate) const FAR: i64 = 1 << 48;
-
 /// An index into [`Machine::axes`].
 pub(crate) type AxisId = usize;
 
@@ -132,9 +129,9 @@ impl Machine {
         self.axes.len() - 1
     }
 
-    /// Gives an owner to `cells`, which the arguments fix; with `None`, to all cells.
-    pub fn cover(&mut self, axis: AxisId, cells: Option<Range>) {
-        self.axes[axis].used.push(cells.unwrap_or(Range::inclusive((-FAR).into(), FAR.into())));
+    /// Gives an owner to `cells`, which the arguments fix.
+    pub fn cover(&mut self, axis: AxisId, cells: Range) {
+        self.axes[axis].used.push(cells);
     }
 
     /// The statements that compute the grids and the blocks, once every cell in use is known.

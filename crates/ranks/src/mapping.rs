@@ -116,15 +116,8 @@ impl Builder<'_> {
             extent: 1.into(),
         };
         let axis = self.machine.axis(self.function, spread);
-        self.cover(axis, Range::inclusive(0.into(), 0.into()));
+        self.machine.cover(axis, Range::inclusive(0.into(), 0.into()));
         Mapping::new(vec![axis], vec![Some(0.into())])
-    }
-
-    /// Makes sure that each of `cells` has an owner.
-    pub fn cover(&mut self, axis: AxisId, cells: Range) {
-        let is_fixed =
-            self.names_only_arguments(&cells.start) && self.names_only_arguments(&cells.end);
-        self.machine.cover(axis, is_fixed.then_some(cells));
     }
 
     /// The axes of a template, unless its bounds are unknown when the function starts.
@@ -179,7 +172,12 @@ impl Builder<'_> {
                 aff.substitute(&|var| Some(vars::subscript(vars::depth_of(var)?).into())),
             ));
         }
-        Some(Mapping::new(self.axes_of(placement, template)?, cells))
+        let mapping = Mapping::new(self.axes_of(placement, template)?, cells);
+        let has_owners = |(_, axis, cell): (usize, AxisId, &Aff)| {
+            self.machine.axes[axis].is_cyclic() || self.reach_of(array, cell).is_some()
+        };
+        let has_owners = mapping.picked().all(has_owners);
+        has_owners.then_some(mapping)
     }
 
     pub fn names_only_arguments(&self, expr: &Expr) -> bool {

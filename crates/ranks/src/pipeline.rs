@@ -6,15 +6,15 @@
 
 use index_vec::IndexVec;
 use itertools::Itertools;
-use lxopt_ir::{Block, Expr, Range, Stmt};
+use lxopt_ir::{Block, Expr, Stmt};
 use lxopt_poly::StmtId;
 use lxopt_sets::{Aff, Conj, Constraint, Set};
 
-use crate::builder::{Builder, Solved};
+use crate::builder::{Builder, Solved, hull};
 use crate::mapping::End;
 use crate::nest::Nest;
 use crate::operands::Operands;
-use crate::syntax::{ceil_div, max, min};
+use crate::syntax::{ceil_div, max};
 use crate::transfer::Transfer;
 
 /// With this many strips for each rank, the ranks wait for about a ninth of the time while the pipeline fills.
@@ -144,10 +144,7 @@ impl Builder<'_> {
         let ranges =
             rows.iter().zip(&nest.model.statements).map(|(row, own)| self.range(&own.domain, row));
         let ranges: Vec<_> = ranges.try_collect()?;
-        let start =
-            ranges.iter().map(|own| own.start.clone()).unique().reduce(min).unwrap_or(0.into());
-        let end = ranges.iter().map(|own| own.end.clone()).unique().reduce(max).unwrap_or(0.into());
-        let (whole, mut block) = (Range::inclusive(start, end), Vec::new());
+        let (whole, mut block) = (hull(&ranges), Vec::new());
         let count = Expr::index(STRIPS_PER_RANK) * (self.machine.ranks.clone() - 1) + 1;
         let width = self.constant(
             "strip_width",

@@ -11,7 +11,7 @@ use lxopt_sets::GaveUp;
 use crate::builder::Builder;
 use crate::mapping::{End, Mapping};
 use crate::step::{Action, Step};
-use crate::syntax::{changed_in, holds_loop, set};
+use crate::syntax::{holds_loop, set};
 use crate::transfer::Transfer;
 
 /// Why a function is not shared out.
@@ -71,10 +71,11 @@ impl Planner<'_, '_> {
         array: VarId,
         shape: &Shape,
         block: &[Stmt],
-        directives: &[Stmt],
+        scope: &Scope,
     ) -> Planned<VarId> {
-        let mapping = self.wanted(array, block, directives)?;
         let ranges = shape.dims.iter().filter_map(Dim::range).cloned().collect::<Vec<Range>>();
+        self.builder.note_reach(array, &ranges, scope)?;
+        let mapping = self.wanted(array, block, &scope.directives)?;
         let current = self.builder.new_home(array, ranges, mapping);
         self.held.insert(array, Held { current, others: Vec::new() });
         Ok(current)
@@ -89,8 +90,7 @@ impl Planner<'_, '_> {
             if let StmtKind::Decl(decl) = &stmt.kind
                 && let Some(shape) = &decl.shape
             {
-                let home =
-                    self.admit(decl.var, shape, &block[position + 1..], &scope.directives)?;
+                let home = self.admit(decl.var, shape, &block[position + 1..], scope)?;
                 let is_cleared = !stmt.attrs.has(lxopt_ir::attr::UNINIT);
                 steps.push(step(stmt, Action::Declare(home, is_cleared)));
             } else {
@@ -142,7 +142,7 @@ impl Planner<'_, '_> {
             arms.push(scope.within(stmt, arm, |scope| self.block(&block, scope))?);
         }
         header.attrs = Default::default();
-        let mut changes = changed_in(stmt);
+        let mut changes = stmt.changed();
         changes.extend(arms.iter().flatten().flat_map(|inner| inner.changes.clone()));
         let fetches = match stmt.kind {
             StmtKind::For(_) | StmtKind::While(_) | StmtKind::Block(_) => {
@@ -184,7 +184,7 @@ impl Planner<'_, '_> {
 
     /// Only the current home of what `stmt` writes stays up to date.
     fn forget_copies(&mut self, stmt: &Stmt) {
-        for array in changed_in(stmt) {
+        for array in stmt.changed() {
             self.held
                 .get_mut(&array)
                 .into_iter()
@@ -255,7 +255,7 @@ impl Planner<'_, '_> {
         if mapping.is_none() {
             let name = self.builder.function.name_of(array);
             let message = format!(
-                "every rank holds all of '{name}', as its alignment is not a strided permutation that the arguments fix"
+                "every rank holds all of '{name}', as the arguments do not fix its cells as a strided permutation"
             );
             self.remark(
                 directives.last().map_or(span.unwrap_or_default(), |last| last.span),
@@ -273,7 +273,7 @@ impl Planner<'_, '_> {
 
 /// A step for `stmt` that needs no message first.
 pub(crate) fn step(stmt: &Stmt, action: Action) -> Step {
-    Step { fetches: Vec::new(), action, changes: changed_in(stmt), span: stmt.span }
+    Step { fetches: Vec::new(), action, changes: stmt.changed(), span: stmt.span }
 }
 
 /// The transfer of all the elements within `bounds` from one array and its owners to another.

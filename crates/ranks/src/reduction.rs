@@ -1,13 +1,11 @@
 //! A variable that a nest accumulates into, while the ranks share out the nest.
 //!
-//! Every rank must end with the same bits, since all of them steer by their scalars. So the partial results are
-//! gathered and combined in the order of the ranks, not left to `MPI_Allreduce`. Where regrouping could change a bit,
-//! the accumulator itself travels from rank to rank.
+//! Every rank must end with the same bits, since all of them steer by their scalars. Each accumulates its own instances
+//! and the partial results are reduced. Where regrouping could change a bit, the accumulator itself travels from rank
+//! to rank.
 
 use itertools::Itertools;
-use lxopt_ir::{
-    Access, BinaryOp, Block, Expr, MathFn, MessageOp, Range, Shape, Stmt, StmtKind, VarId,
-};
+use lxopt_ir::{Access, BinaryOp, Block, Expr, MathFn, MessageOp, Shape, Stmt, StmtKind, VarId};
 use lxopt_pass::FpMode;
 use lxopt_poly::StmtId;
 
@@ -102,11 +100,10 @@ impl Builder<'_> {
         let (total, partial) = (Access::new(reduction.total, Vec::new()), reduction.partial);
         let (old, parts) =
             (self.function.read(&total), self.function.new_local("parts", ty, Some(1)));
-        let store = |at: Expr, value: Expr| Stmt::assign(Access::new(parts, vec![at]), value, span);
+        let store = |value: Expr| Stmt::assign(Access::new(parts, vec![0.into()]), value, span);
         let message = |op, rest| Stmt::message(op, parts, 0.into(), rest, span);
-        let size = if reduction.op.is_some() { ranks.clone() } else { 1.into() };
-        let mut before = vec![Stmt::declare_uninit(parts, Some(Shape::dense([size])), span)];
-        let mut after = Vec::new();
+        let mut before = vec![Stmt::declare_uninit(parts, Some(Shape::dense([1.into()])), span)];
+        let (mut after, value) = (vec![store(partial.into())], Expr::load(parts, vec![0.into()]));
         if let Some(op) = reduction.op {
             let neutral = match (op, ty.scalar.is_float()) {
                 (BinaryOp::Add, true) => Expr::float(-0.0, ty.scalar),
@@ -117,19 +114,9 @@ impl Builder<'_> {
                 _ => old.clone(),
             };
             before.push(Stmt::define(partial, neutral, span));
-            let from = self.function.new_iterator("from");
-            let next = Stmt::assign(
-                total,
-                Expr::binary(op, old, Expr::load(parts, vec![from.into()])),
-                span,
-            );
-            after.extend([
-                store(rank, partial.into()),
-                message(MessageOp::Allgather, vec![1.into()]),
-                Stmt::for_loop(from, Range::exclusive(0.into(), ranks), 1, vec![next], span),
-            ]);
+            after.push(message(MessageOp::Allreduce(op), vec![1.into()]));
+            after.push(Stmt::assign(total, Expr::binary(op, old, value), span));
         } else {
-            let value = Expr::load(parts, vec![0.into()]);
             let pass = |op, peer| vec![message(op, vec![1.into(), peer]), Stmt::complete(span)];
             let receive = [
                 pass(MessageOp::Receive, rank.clone() - 1),
@@ -137,7 +124,6 @@ impl Builder<'_> {
             ];
             before.push(Stmt::define(partial, old, span));
             before.extend(kept(when(lt(0.into(), rank.clone()), receive.concat(), span), span));
-            after.push(store(0.into(), partial.into()));
             after.extend(when(
                 lt(rank.clone(), ranks.clone() - 1),
                 pass(MessageOp::Send, rank + 1),

@@ -5,17 +5,23 @@
 //! thing that it reads, where that is possible, and one that only sets a temporary runs with those that use it.
 
 use itertools::Itertools;
-use lxopt_ir::attr;
+use lxopt_ir::{Range, attr};
 use lxopt_placement::Placement;
 use lxopt_poly::{Reference, Statement, StmtId, vars};
 
-use crate::builder::Builder;
+use crate::builder::{Builder, Solved, restrict};
+use crate::machine::AxisId;
 use crate::mapping::Mapping;
 use crate::nest::Nest;
 
 impl Builder<'_> {
     /// `nest` with its rows. Statements move away from the owner of their target unbidden only if `displaces`.
-    pub fn with_rows(&mut self, nest: &Nest, placement: &Placement, displaces: bool) -> Nest {
+    pub fn with_rows(
+        &mut self,
+        nest: &Nest,
+        placement: &Placement,
+        displaces: bool,
+    ) -> Solved<Nest> {
         let mut nest = nest.clone();
         let (helpers, others): (Vec<_>, Vec<_>) = nest
             .model
@@ -24,13 +30,58 @@ impl Builder<'_> {
             .partition(|&id| nest.sets_only_temporaries(&nest.model.statements[id]));
         for &id in &others {
             let stated = self.stated_rows(&nest, id, placement);
-            nest.rows[id] =
-                stated.or_else(|| self.chosen_rows(&nest, id, displaces)).unwrap_or_default();
+            let chosen = [displaces, false].map(|displaces| self.chosen_rows(&nest, id, displaces));
+            for rows in stated.into_iter().chain(chosen.into_iter().flatten()) {
+                if self.cells_to_cover(&nest, id, &rows)?.is_some() {
+                    nest.rows[id] = rows;
+                    break;
+                }
+            }
         }
         for &id in &helpers {
             nest.rows[id] = rows_of_users(&nest, id, &helpers).unwrap_or_default();
         }
-        nest
+        Ok(nest)
+    }
+
+    /// The cells along block axes that need an owner if a statement runs on `rows`, and hold no element that it touches.
+    /// `None` if the arguments do not bound them, since the outermost blocks have to end somewhere.
+    pub fn cells_to_cover(
+        &self,
+        nest: &Nest,
+        id: StmtId,
+        rows: &Mapping,
+    ) -> Solved<Option<Vec<(AxisId, Range)>>> {
+        let statement = &nest.model.statements[id];
+        let writes = statement.references.iter().filter(|own| own.writes).count();
+        // An instance that would certainly go out of bounds does not exist, and one whose only write would does nothing.
+        let certain = statement.references.iter().filter(|own| {
+            own.is_exact && own.guard.constraints().is_empty() || own.writes && writes == 1
+        });
+        let (mut known, mut cover) = (nest.model.context.clone(), Vec::new());
+        for own in certain {
+            let Some(home) = nest.homes.get(&own.place.var).map(|home| &self.homes[home]) else {
+                continue;
+            };
+            if home.mapping.at(&own.subscripts).as_ref() == Some(rows) {
+                return Ok(Some(cover));
+            }
+            if let Some(subscripts) = own.subscripts.iter().cloned().collect::<Option<Vec<_>>>() {
+                let at = |var| (0..subscripts.len()).find(|&own| vars::subscript(own) == var);
+                known = known
+                    .intersect(&home.bounds.substitute(&|var| Some(subscripts[at(var)?].clone())));
+            }
+        }
+        let blocks = rows.picked().filter(|own| !self.machine.axes[own.1].is_cyclic());
+        for (_, axis, row) in blocks.filter(|_| !nest.sets_only_temporaries(statement)) {
+            let cells = match self.fixed_range(&statement.domain, row)? {
+                None => self.fixed_range(&restrict(&statement.domain, &known), row)?,
+                cells => cells,
+            };
+            let Some(cells) = cells else { return Ok(None) };
+            cover.push((axis, cells));
+        }
+        Ok(Some(cover))
     }
 
     fn stated_rows(&mut self, nest: &Nest, id: StmtId, placement: &Placement) -> Option<Mapping> {

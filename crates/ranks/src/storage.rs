@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lxopt_ir::{
     AttrValue, Block, Decl, Dim, Entry, Expr, Range, Shape, Stmt, StmtKind, VarId, attr,
 };
-use lxopt_poly::vars;
+use lxopt_poly::{Model, Scope, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Set};
 
 use crate::builder::{Builder, Solved};
@@ -43,14 +43,11 @@ pub(crate) struct Packing {
 impl Builder<'_> {
     /// A new variable for the part of `array` under `mapping`.
     pub fn new_home(&mut self, array: VarId, ranges: Vec<Range>, mapping: Mapping) -> VarId {
-        let mut bounds = Conj::universe();
-        for (dimension, range) in ranges.iter().enumerate() {
-            bounds.add(Constraint::ge(vars::subscript(dimension), self.parameter(&range.start)));
-            bounds
-                .add(Constraint::lt(vars::subscript(dimension), self.parameter(&range.past_end())));
-        }
+        let bounds = self.bounds_of(&ranges);
         for (_, axis, cell) in mapping.picked() {
-            self.cover(axis, self.cells_of(cell, &ranges));
+            if let Some(cells) = self.reach_of(array, cell) {
+                self.machine.cover(axis, cells);
+            }
         }
         let packings = mapping.picked().filter(|own| self.machine.axes[own.1].is_cyclic());
         let packings = packings.filter_map(|(_, axis, cell)| {
@@ -60,6 +57,44 @@ impl Builder<'_> {
         let halo = vec![(0, 0); mapping.axes.len()];
         self.homes.insert(var, Home { array, ranges, bounds, mapping, halo });
         var
+    }
+
+    fn bounds_of(&mut self, ranges: &[Range]) -> Conj {
+        let mut bounds = Conj::universe();
+        for (dimension, range) in ranges.iter().enumerate() {
+            bounds.add(Constraint::ge(vars::subscript(dimension), self.parameter(&range.start)));
+            bounds
+                .add(Constraint::lt(vars::subscript(dimension), self.parameter(&range.past_end())));
+        }
+        bounds
+    }
+
+    /// Notes how far the subscripts of `array` reach, whenever it is declared with `ranges` in `scope`.
+    pub fn note_reach(&mut self, array: VarId, ranges: &[Range], scope: &Scope) -> Solved<()> {
+        let bounds = self.bounds_of(ranges);
+        let known = Model::known_in(self.function, scope, &mut self.symbols);
+        let elements = bounds.intersect(&known).into();
+        let reach = |(dimension, range): (usize, &Range)| {
+            if self.names_only_arguments(&range.start) && self.names_only_arguments(&range.end) {
+                return Ok(Some(range.clone()));
+            }
+            self.fixed_range(&elements, &vars::subscript(dimension).into())
+        };
+        let reach = ranges.iter().enumerate().map(reach).try_collect()?;
+        self.reaches.insert(array, reach);
+        Ok(())
+    }
+
+    /// The cells that `array` may ever have at `cell`, if the arguments bound them.
+    pub fn reach_of(&self, array: VarId, cell: &Aff) -> Option<Range> {
+        let range = |(dimension, own): (usize, &Option<Range>)| match cell
+            .involves(vars::subscript(dimension))
+        {
+            true => own.clone(),
+            false => Some(Range::inclusive(0.into(), 0.into())),
+        };
+        let ranges: Option<Vec<_>> = self.reaches[&array].iter().enumerate().map(range).collect();
+        Some(self.cells_of(cell, &ranges?))
     }
 
     /// A new local array for some elements of `array`.

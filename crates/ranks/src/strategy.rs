@@ -10,6 +10,7 @@
 use itertools::Itertools;
 use lxopt_ir::Stmt;
 use lxopt_poly::Scope;
+use lxopt_sets::GaveUp;
 
 use crate::cores::ROUND;
 use crate::fission;
@@ -27,7 +28,7 @@ impl Planner<'_, '_> {
         let placement = self.placement(&scope.directives)?;
         let mut choices = Vec::new();
         for displaces in [true, false] {
-            let mut nest = self.builder.with_rows(&everywhere, &placement, displaces);
+            let mut nest = self.builder.with_rows(&everywhere, &placement, displaces)?;
             self.builder.take_reductions(&mut nest, self.fp)?;
             choices.push(nest);
         }
@@ -146,19 +147,9 @@ impl Planner<'_, '_> {
             let halo = &mut builder.homes[&home].halo[position];
             *halo = (halo.0.max(below), halo.1.max(above));
         }
-        for (statement, rows) in nest.model.statements.iter().zip(&nest.rows) {
-            let writes = statement.references.iter().filter(|own| own.writes).count();
-            // An instance whose only write would be out of bounds does nothing.
-            let certain = statement.references.iter().filter(|own| {
-                own.is_exact && own.guard.constraints().is_empty() || own.writes && writes == 1
-            });
-            let mut cells = certain.filter_map(|own| {
-                builder.homes[nest.homes.get(&own.place.var)?].mapping.at(&own.subscripts)
-            });
-            if !nest.sets_only_temporaries(statement) && !cells.any(|cell| cell == *rows) {
-                for (_, axis, row) in rows.picked() {
-                    builder.cover(axis, builder.range(&statement.domain, row)?);
-                }
+        for (id, rows) in nest.rows.iter_enumerated() {
+            for (axis, cells) in builder.cells_to_cover(nest, id, rows)?.ok_or(GaveUp::TooLarge)? {
+                builder.machine.cover(axis, cells);
             }
         }
         Ok(())

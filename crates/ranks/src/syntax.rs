@@ -96,24 +96,6 @@ pub(crate) fn kept(mut body: Block, span: Span) -> Block {
     }
 }
 
-/// The variables that `stmt` declares, at any depth.
-pub(crate) fn declared_in(stmt: &Stmt) -> Vec<VarId> {
-    let mut declared = Vec::new();
-    stmt.walk(&mut |inner| match &inner.kind {
-        StmtKind::For(counted) => declared.push(counted.var),
-        StmtKind::Decl(decl) => declared.push(decl.var),
-        _ => {}
-    });
-    declared
-}
-
-/// The variables and arrays that `stmt` assigns or declares, at any depth.
-pub fn changed_in(stmt: &Stmt) -> Vec<VarId> {
-    let mut changed = declared_in(stmt);
-    stmt.walk(&mut |inner| changed.extend(inner.target().map(|target| target.var)));
-    changed
-}
-
 /// Whether a loop stands inside `stmt`.
 pub(crate) fn holds_loop(stmt: &Stmt) -> bool {
     let is_loop = |inner: &Stmt| matches!(inner.kind, StmtKind::For(_) | StmtKind::While(_));

@@ -21,7 +21,9 @@ impl Costs {
         let once = match event.op {
             MessageOp::Send => self.message + bytes,
             MessageOp::Receive => bytes,
-            MessageOp::Broadcast => levels * self.message + levels.min(2.0) * bytes,
+            MessageOp::Broadcast | MessageOp::Allreduce(_) => {
+                levels * self.message + levels.min(2.0) * bytes
+            }
             MessageOp::Allgather => levels * self.message + (trace.ranks - 1) as f64 * bytes,
             MessageOp::Complete => 0.0,
         };
@@ -86,7 +88,7 @@ impl Rank {
                 MessageOp::Receive => self.expected.push((MessageOp::Send, event.peer)),
                 MessageOp::Broadcast if event.peer == me => others.clone().for_each(send),
                 MessageOp::Broadcast => self.expected.push((event.op, event.peer)),
-                MessageOp::Allgather => {
+                MessageOp::Allgather | MessageOp::Allreduce(_) => {
                     others.clone().for_each(send);
                     self.expected.extend(others.clone().map(|from| (event.op, from)));
                 }

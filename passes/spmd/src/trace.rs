@@ -4,7 +4,6 @@
 use std::cell::Cell;
 
 use lxopt_ir::{BinaryOp, Expr, Loop, Message, MessageOp, Stmt, StmtKind, UnaryOp, VarId};
-use lxopt_ranks::{changed_in, trips};
 
 use crate::Skeleton;
 
@@ -35,7 +34,8 @@ pub struct Trace {
     pub is_estimate: bool,
 }
 
-/// The totals of one rank. A broadcast or a gathering counts as one message to each other rank.
+/// The totals of one rank. A broadcast or a gathering counts as one message to each other rank, and
+/// a reduction as one message from each.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Traffic {
     /// The messages that it sends.
@@ -58,6 +58,7 @@ impl Trace {
                 MessageOp::Broadcast if event.peer == self.rank => (others, 0),
                 MessageOp::Receive | MessageOp::Broadcast => (0, 1),
                 MessageOp::Allgather => (others, others),
+                MessageOp::Allreduce(_) => (others.min(1), others.min(1)),
                 MessageOp::Complete => (0, 0),
             };
             let add = |sum: &mut i128, count: i128, each: i128| {
@@ -146,7 +147,7 @@ impl Walker<'_> {
 
     fn counted(&mut self, stmt: &Stmt, counted: &Loop) -> Result<(), TooLong> {
         let [start, step, count] =
-            [&counted.range.start, &counted.step, &trips(counted)].map(|expr| self.value(expr));
+            [&counted.range.start, &counted.step, &counted.trips()].map(|expr| self.value(expr));
         let (Some(start), Some(step), Some(count)) = (start, step, count) else {
             self.set(counted.var, start);
             return self.guess(stmt, &counted.body);
@@ -179,7 +180,7 @@ impl Walker<'_> {
     fn guess(&mut self, stmt: &Stmt, body: &[Stmt]) -> Result<(), TooLong> {
         self.trace.is_estimate |= stmt.any(&|inner| matches!(inner.kind, StmtKind::Message(_)));
         self.block(body)?;
-        changed_in(stmt).into_iter().for_each(|var| self.set(var, None));
+        stmt.changed().into_iter().for_each(|var| self.set(var, None));
         Ok(())
     }
 

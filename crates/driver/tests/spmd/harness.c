@@ -35,9 +35,11 @@ int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm)
   return PMPI_Bcast(data, count, type, root, comm);
 }
 
-int MPI_Allgather(const void *own, int own_count, MPI_Datatype own_type, void *all, int count, MPI_Datatype type, MPI_Comm comm) {
-  sent += (int64_t)count * (ranks - 1);
-  return PMPI_Allgather(own, own_count, own_type, all, count, type, comm);
+int MPI_Allreduce(const void *own, void *all, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
+  int size;
+  MPI_Type_size(type, &size);
+  sent += ranks > 1 ? count * size : 0;
+  return PMPI_Allreduce(own, all, count, type, op, comm);
 }
 
 static char *read_bytes(int64_t count) {
