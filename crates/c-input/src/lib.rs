@@ -18,6 +18,7 @@ mod lower;
 mod pragma;
 mod region;
 mod self_check;
+mod small;
 mod text;
 mod write;
 

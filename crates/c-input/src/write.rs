@@ -5,7 +5,7 @@ use lxopt_emit_c::Contraction;
 use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Stmt, attr};
 
 use crate::region::{Argument, Callable, Outlined, Region, Site, c_type};
-use crate::{File, as_read, self_check};
+use crate::{File, as_read, self_check, small};
 
 /// How to write a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -193,8 +193,18 @@ impl Writer<'_> {
                 self.call(&guard, &format!("{name}_guard"), Some(&format!("&{prefix}holds")));
             format!("{{\n  _Bool {prefix}holds = 0;\n  if ({tests})\n    {call}\n")
         };
-        let kernel =
-            Callable { function: kernel.clone(), arguments: region.kernel.arguments.clone() };
+        let mut function = kernel.clone();
+        if !self.options.checks_itself
+            && !self.options.outlines_all
+            && let Some([choice, fast]) = small::split(kernel, &region.kernel.function)
+        {
+            let choice = Callable::pruned(choice, &region.kernel.arguments);
+            let call =
+                self.call(&choice, &format!("{name}_pays"), Some(&format!("&{prefix}holds")));
+            before += &format!("  if ({prefix}holds)\n    {call}\n");
+            function = fast;
+        }
+        let kernel = Callable { function, arguments: region.kernel.arguments.clone() };
         let mut call = self.call(&kernel, &format!("{name}_fast"), None);
         let is_wide = |argument: &Argument| {
             matches!(argument, Argument::Array { element: (_, Scalar::I64 | Scalar::U64), .. })

@@ -19,10 +19,6 @@ const PASSES: &[PassInfo] = &[
     lxopt_storage::EXPAND,
     lxopt_storage::FOLD,
     lxopt_storage::SLIDE,
-    lxopt_hnf_codegen::HNF_CODEGEN,
-    lxopt_guard_elim::GUARD_ELIM,
-    lxopt_locality::PRINT_LOCALITY,
-    lxopt_explain::EXPLAIN,
     lxopt_index_split::SPLIT_PIVOTS,
     lxopt_index_split::SPLIT_REDUCTION,
     lxopt_schedule::SCHEDULE,
@@ -62,10 +58,15 @@ const PASSES: &[PassInfo] = &[
     lxopt_idioms::IDIOMS,
     lxopt_tasks::TASKS,
     lxopt_tasks::PRINT_TASKS,
+    lxopt_straighten::UNROLL_SHORT,
+    lxopt_straighten::MERGE_UPDATES,
+    lxopt_straighten::SPECULATE,
+    lxopt_straighten::NARROW,
 ];
 
 /// What `-O3` runs.
 const O3: &str = "plain-path,induction,privatize,fold-temporaries,slide,split-borders,\
+    unroll-short,merge-updates,speculate,narrow,\
     split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
     idioms{auto},partition{auto},align-loops{auto},doacross{auto},dopipe{auto},tasks{auto},\
     pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";

@@ -1,5 +1,7 @@
 //! `-O3` keeps every bit of random nests, on targets whose caches are so small that every tile has edges.
 
+mod filters;
+
 use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
 use lxopt_interp::{Inputs, Tolerance};
@@ -64,4 +66,13 @@ fn affine_nests() {
 #[test]
 fn any_nests() {
     keeps_every_bit(Features::ALL);
+}
+
+#[test]
+fn image_filters() {
+    for seed in seeds(40) {
+        let before = lxopt_testkit::parse_function(&filters::random_filter(seed));
+        let sizes = [1, 4, 37].map(|size| Inputs { size, spread: 3, seed, ..Inputs::default() });
+        assert_results_within(&before, &optimized(&before, seed), Tolerance::Exact, sizes);
+    }
 }

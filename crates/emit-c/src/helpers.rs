@@ -60,6 +60,12 @@ impl Unit<'_> {
         self.scalar_helper(stem(op), scalar, &["$a", "$b"], &value)
     }
 
+    /// The function for `test ? a : b` on integers, in a form that compilers do not turn into a branch.
+    pub fn choice_helper(&self, scalar: Scalar) -> String {
+        let value = format!("({})($b ^ (($a ^ $b) & -$test))", self.scalar_type(scalar));
+        self.scalar_helper("choose", scalar, &["$test", "$a", "$b"], &value)
+    }
+
     /// The function that computes `function` on one lane.
     pub fn math_helper(&self, function: MathFn, scalar: Scalar) -> String {
         if scalar.is_unsigned() {

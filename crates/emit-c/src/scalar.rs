@@ -38,6 +38,20 @@ pub(crate) fn wraps(expr: &Expr, scalar: Scalar) -> bool {
     }
 }
 
+/// Whether data choose between two integers that are cheap and safe to compute, so that a branch would only be mispredicted.
+fn is_unpredictable_choice(test: &Expr, arms: [&Expr; 2], ty: Type) -> bool {
+    use BinaryOp::{Add, Max, Min, Sub};
+    let is_cheap = |node: &Expr| {
+        matches!(node, Expr::Int(..) | Expr::Var(_) | Expr::Binary(Add | Sub | Min | Max, ..))
+    };
+    !ty.is_vector()
+        && ty.scalar.is_integer()
+        && ty.scalar != Scalar::Index
+        && test.has_load()
+        && arms.iter().any(|arm| arm.depth() > 1)
+        && arms.iter().all(|arm| arm.depth() <= 4 && !arm.any(&|node| !is_cheap(node)))
+}
+
 fn integer_literal(value: i64, scalar: Scalar) -> Text {
     match scalar {
         Scalar::U32 => Text::primary(format!("{value}u")),
@@ -78,6 +92,10 @@ impl Writer<'_> {
         }
         match expr {
             Expr::Var(var) => self.variable(*var),
+            Expr::Select(test, a, b) if is_unpredictable_choice(test, [a, b], ty) => {
+                let operands = [test, a, b].map(|operand| self.expr(operand));
+                Text::call(self.unit.choice_helper(ty.scalar), operands)
+            }
             Expr::Select(test, a, b) if !self.type_of(test).is_vector() => {
                 self.expr(test).choose(self.expr(a), self.expr(b))
             }

@@ -30,6 +30,8 @@ pub(crate) struct Place {
     pub var: VarId,
     pub subscripts: Vec<Reg>,
     pub lanes: usize,
+    /// Whether lanes past the end of a row go on in the next.
+    pub crosses_rows: bool,
     pub mask: Option<Reg>,
     /// Whether it could be part of a race, or an observer wants to see it.
     pub is_watched: bool,

@@ -202,6 +202,7 @@ impl<'a> Compiler<'a, '_> {
             var: access.var,
             subscripts: access.subscripts.iter().map(|subscript| self.expr(subscript)).collect(),
             lanes: access.lanes,
+            crosses_rows: self.code.function.crosses_rows(access),
             mask: access.mask.as_ref().map(|mask| self.expr(mask)),
             is_watched: self.watched.contains(&access.var),
         }

@@ -155,14 +155,19 @@ impl Machine<'_> {
     fn cell(&self, place: &Place, lane: usize) -> Step<usize> {
         let array = &self.arrays[place.var].array;
         let (mut cell, mut lane) = (array.first, lane as u64);
+        let mut may_carry = place.crosses_rows;
         for (axis, &reg) in array.axes.iter().zip(&place.subscripts).rev() {
             let subscript = self.regs[reg].defined("a subscript")?;
-            let position = subscript.wrapping_add(lane).wrapping_sub(axis.low as u64);
+            let mut position = subscript.wrapping_add(lane).wrapping_sub(axis.low as u64);
+            let mut carry = 0;
+            if std::mem::take(&mut may_carry) && subscript < axis.len as u64 {
+                (carry, position) = (position / axis.len as u64, position % axis.len as u64);
+            }
             if position >= axis.len as u64 {
                 return self.out_of_bounds(place, lane as usize);
             }
             cell += position as i64 * axis.stride;
-            lane = 0;
+            lane = carry;
         }
         Ok(cell as usize)
     }

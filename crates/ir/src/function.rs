@@ -278,6 +278,26 @@ impl Function {
         shapes
     }
 
+    /// The length of the rows of a dense argument, if that is a constant. A longer vector runs on through the next rows.
+    pub fn short_row(&self, array: VarId) -> Option<i64> {
+        let shape = self.params.iter().find(|param| param.var == array)?.shape.as_ref()?;
+        let ([_, .., last], Layout::Dense) = (shape.dims.as_slice(), &shape.layout) else {
+            return None;
+        };
+        let range = last.range().filter(|range| range.start.as_int() == Some(0))?;
+        range
+            .end
+            .as_int()?
+            .checked_add(range.inclusive.into())
+            .filter(|&length| (1..Type::MAX_LANES as i64).contains(&length))
+    }
+
+    /// Whether the lanes of `place` may reach into the rows after its first.
+    pub fn crosses_rows(&self, place: &crate::Access) -> bool {
+        place.lanes > 1
+            && self.short_row(place.var).is_some_and(|length| length < place.lanes as i64)
+    }
+
     /// For each variable, whether anything but its declaration writes it.
     pub fn assigned(&self) -> IndexVec<VarId, bool> {
         let mut assigned = index_vec::index_vec![false; self.vars.len()];

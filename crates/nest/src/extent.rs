@@ -46,8 +46,12 @@ pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveU
 }
 
 fn usual_extent(nest: &Nest, id: StmtId) -> i64 {
-    let written = nest.model.statements[id].references.iter().filter(|own| own.writes);
-    USUAL_EXTENTS[written.map(|own| own.subscripts.len()).max().unwrap_or(0).clamp(2, 4) - 2]
+    let moves = |subscript: &&Aff| subscript.vars().into_iter().any(|var| !vars::is_parameter(var));
+    let references = nest.model.statements[id].references.iter();
+    let ranks = references
+        .filter(|own| own.writes || own.subscripts.iter().flatten().all(|own| moves(&own)))
+        .map(|own| own.subscripts.len());
+    USUAL_EXTENTS[ranks.max().unwrap_or(0).clamp(2, 4) - 2]
 }
 
 /// Whether `row` is an iterator that no write has, and that some subscript adds to one that the write has.

@@ -75,6 +75,8 @@ impl Work {
         let is_product = |operand: &Expr| matches!(operand, Expr::Binary(BinaryOp::Mul, ..));
         let (cost, suits_vectors) = match expr {
             Expr::Address(_) => return self.suits_vectors = false,
+            // All lanes share it, so its own width does not count.
+            Expr::Cast(to, operand) if to.is_integer() && is_fixed(operand, function) => return,
             Expr::Load(_) | Expr::Var(_) | Expr::Int(..) | Expr::Float(..) => {
                 return;
             }
@@ -97,5 +99,14 @@ impl Work {
         self.operations += cost * times;
         self.suits_vectors &= suits_vectors;
         expr.operands().into_iter().for_each(|operand| self.add_expr(operand, times, function));
+    }
+}
+
+/// Whether it is an argument, or an element at a constant position.
+fn is_fixed(expr: &Expr, function: &Function) -> bool {
+    match expr {
+        Expr::Var(var) => function.vars[*var].role == lxopt_ir::Role::Param,
+        Expr::Load(place) => place.subscripts.iter().all(|own| own.as_int().is_some()),
+        _ => false,
     }
 }

@@ -167,7 +167,9 @@ impl Finder<'_, '_> {
                 .collect();
         }
         for (mut conj, mut subscripts) in cases {
-            if let (2.., Some(Some(last))) = (place.lanes, subscripts.last_mut()) {
+            if self.outer.function.crosses_rows(place) {
+                subscripts[place.subscripts.len() - 2..].fill(None);
+            } else if let (2.., Some(Some(last))) = (place.lanes, subscripts.last_mut()) {
                 let lane = vars::iterator(self.iterators.len());
                 *last += Aff::from(lane);
                 conj.extend([Constraint::ge(lane, 0), Constraint::lt(lane, place.lanes as i64)]);

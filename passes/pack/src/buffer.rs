@@ -5,12 +5,14 @@ use lxopt_codegen::{Separation, generate};
 use lxopt_ir::{Access, Attrs, Block, Expr, Function, Shape, Stmt, attr};
 use lxopt_pass::Target;
 use lxopt_poly::{Model, Plan, Region, Row, Statement, vars};
-use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Solver};
+use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Set, Solver};
 
 use crate::operand::{Operand, Sharing};
 
 /// A buffer is worth filling if the loop that shares it may turn this often.
 const LEAST_TURNS: i64 = 3;
+/// A loop of unknown length is packed only if the buffer has room for this many of its iterations.
+const LEAST_ROOM: i64 = 16;
 
 /// A dimension of a buffer: the iterator at `depth`, counted from `origin`.
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub(crate) struct Axis {
 pub(crate) struct Buffer {
     /// Outermost first.
     axes: Vec<Axis>,
+    /// The values of the parameters for which the operand does not fit.
+    pub overflow: Set,
 }
 
 impl Buffer {
@@ -55,17 +59,35 @@ impl Buffer {
                 (point, panel) = (within, Some(outer));
             }
         }
-        let others = panel
-            .iter()
-            .chain(&operand.steps)
-            .map(|&depth| axis(&domain, depth, None, solver))
-            .collect::<Result<Vec<_>, _>>()?;
-        let (Some(mut point), Some(mut axes)) =
-            (point, others.into_iter().collect::<Option<Vec<_>>>())
-        else {
-            return Ok(None);
-        };
+        let Some(mut point) = point else { return Ok(None) };
         let element_bytes = function.type_of(&operand.expr).scalar.bytes() as i64;
+        let most_bytes = 2 * target.l2_bytes as i64;
+        let bytes = |axes: &[Axis]| {
+            axes.iter().fold(element_bytes, |bytes, axis| bytes.saturating_mul(axis.extent))
+        };
+        let (mut axes, mut overflow) = (Vec::new(), Set::empty());
+        for &depth in panel.iter().chain(&operand.steps) {
+            let known = axis(&domain, depth, None, solver)?;
+            if known.is_some()
+                || depth != statement.depth() - 3
+                || operand.sharing == Sharing::Lanes
+            {
+                let Some(known) = known else { return Ok(None) };
+                axes.push(known);
+                continue;
+            }
+            // An inner reduction loop cannot be tiled without reordering the sum, so it gets the room that is left.
+            let room = most_bytes / bytes(&axes).saturating_mul(point.extent + 1);
+            let Some(origin) =
+                origins(&domain, depth, None, solver)?.pop().filter(|_| room >= LEAST_ROOM)
+            else {
+                return Ok(None);
+            };
+            let mut beyond = domain.clone();
+            beyond.extend([Constraint::ge(vars::iterator(depth), &origin + room)]);
+            overflow = solver.shadow(&beyond, &statement.iterators())?.into();
+            axes.push(Axis { depth, origin, extent: room });
+        }
         if operand.sharing == Sharing::Lanes && !operand.is_contiguous {
             // Rows a cache line apart in length do not fall into one cache set.
             axes.last_mut().into_iter().for_each(|last| last.extent += 64 / element_bytes);
@@ -74,9 +96,7 @@ impl Buffer {
             point.extent += point.extent % 2;
             axes.push(point);
         }
-        let bytes =
-            axes.iter().fold(element_bytes, |bytes, axis| bytes.saturating_mul(axis.extent));
-        Ok((bytes <= 2 * target.l2_bytes as i64).then_some(Self { axes }))
+        Ok((bytes(&axes) <= most_bytes).then_some(Self { axes, overflow }))
     }
 
     /// Declares and fills the buffer. Returns those statements, and the element that stands for the operand.
@@ -153,24 +173,36 @@ pub(crate) fn axis(
     outer: Option<usize>,
     solver: &Solver,
 ) -> Result<Option<Axis>, GaveUp> {
+    let mut best: Option<Axis> = None;
+    for origin in origins(domain, depth, outer, solver)? {
+        let offset = Aff::from(vars::iterator(depth)) - &origin;
+        if let Extremum::At(reach) = solver.maximize(domain, &offset)?
+            && best.as_ref().is_none_or(|known| reach + 1 < known.extent)
+        {
+            best = Some(Axis { depth, origin, extent: reach + 1 });
+        }
+    }
+    Ok(best)
+}
+
+/// The lower bounds of the iterator at `depth`, over the parameters and perhaps one `outer` iterator.
+fn origins(
+    domain: &Conj,
+    depth: usize,
+    outer: Option<usize>,
+    solver: &Solver,
+) -> Result<Vec<Aff>, GaveUp> {
     let iterator = vars::iterator(depth);
     let others = domain
         .vars()
         .into_iter()
         .filter(|&var| vars::depth_of(var).is_some_and(|own| own != depth && Some(own) != outer))
         .collect_vec();
-    let mut best: Option<Axis> = None;
-    for side in solver.shadow(domain, &others)?.constraints().iter().flat_map(Constraint::sides) {
-        let factor = side.coefficient(iterator);
-        if factor > 0 && !side.involves_in_floor(iterator) {
-            let origin = (-side.replace(iterator, &0.into())).ceil_div(factor);
-            if let Extremum::At(reach) =
-                solver.maximize(domain, &(Aff::from(iterator) - &origin))?
-                && best.as_ref().is_none_or(|known| reach + 1 < known.extent)
-            {
-                best = Some(Axis { depth, origin, extent: reach + 1 });
-            }
-        }
-    }
-    Ok(best)
+    let range = solver.shadow(domain, &others)?;
+    let sides = range.constraints().iter().flat_map(Constraint::sides);
+    let lower =
+        sides.filter(|side| side.coefficient(iterator) > 0 && !side.involves_in_floor(iterator));
+    Ok(lower
+        .map(|side| (-side.replace(iterator, &0.into())).ceil_div(side.coefficient(iterator)))
+        .collect())
 }

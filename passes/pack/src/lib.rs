@@ -75,7 +75,7 @@ fn pack_before(
             else {
                 continue;
             };
-            let overwritten = overwritten_when(&operand, &model, solver)?;
+            let overwritten = overwritten_when(&operand, &model, solver)?.union(&buffer.overflow);
             if !solver.is_subset(&model.context.clone().into(), &overwritten)? {
                 context.remark(
                     statement.stmt.span,

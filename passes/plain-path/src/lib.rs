@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, Type, VarId, attr};
-use lxopt_nest::has_instances;
+use lxopt_nest::{Work, has_instances};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope};
+use lxopt_poly::{Model, Reference, Scope, Statement, vars};
 use lxopt_sets::Solver;
 
 /// `--plain-path`.
@@ -19,7 +19,7 @@ pub const PLAIN_PATH: PassInfo = PassInfo {
         name: "instances",
         kind: OptionKind::Int(0, 1 << 40),
         default: "100000",
-        help: "the iterations of the largest nest from which the optimized path is taken",
+        help: "the iterations of the largest nest from which the optimized path is taken; more if it only streams",
     }],
     run: keep_copy,
 };
@@ -36,6 +36,8 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
 
 /// Bounds that are derived from limits of up to this size cannot overflow.
 const LARGEST_LIMIT: i64 = 1 << 48;
+/// The cycles of an instance for which `instances` is meant. Cheaper ones must be more to repay new buffers and threads.
+const USUAL_CYCLES: f64 = 8.0;
 /// Nests beyond this many different sizes do not enter the test.
 const MOST_TESTS: usize = 6;
 
@@ -81,6 +83,7 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
         .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
         .sorted_by_key(|(_, statement)| model.depth() - statement.depth());
     let tests = deepest.take(8 * MOST_TESTS).map(|(id, statement)| {
+        let least = least * (USUAL_CYCLES / cycles_as_written(statement, function)).max(1.0);
         has_instances(&model, id, &(0..statement.depth()).collect_vec(), least, &solver).ok()
     });
     let tests = tests
@@ -95,6 +98,29 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
     };
     Expr::chain(BinaryOp::Or, tests.iter().cloned())
         .filter(|test| is_known_on_entry(test) && !tests.contains(&Expr::bool(true)))
+}
+
+/// What an instance takes under a C compiler, which does well on an innermost loop that only streams through rows.
+fn cycles_as_written(statement: &Statement, function: &Function) -> f64 {
+    let Some(innermost) = statement.depth().checked_sub(1).map(vars::iterator) else {
+        return USUAL_CYCLES;
+    };
+    let streams = |own: &Reference| {
+        let steps = own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(innermost)));
+        let is_recurrent = statement.references.iter().any(|other| {
+            other.writes && other.place.var == own.place.var && other.place != own.place
+        });
+        match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
+            [] => !own.writes,
+            [Some(1)] => !is_recurrent,
+            _ => false,
+        }
+    };
+    let work = Work::of([&statement.stmt], function);
+    if !work.suits_vectors || !statement.references.iter().all(streams) {
+        return USUAL_CYCLES;
+    }
+    (work.operations + statement.references.len() as f64) / 8.0
 }
 
 /// Tests that no argument which only limits a loop, a test or a subscript, and so may stand for "no limit", is huge.

@@ -5,15 +5,15 @@
 
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Loop, Stmt, StmtKind, Type, VarId, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope, Symbols, Translator, rewrite_loops, vars};
+use lxopt_poly::{Model, Scope, Symbols, Translator, rewrite_loops, tidy, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Solver};
 
 /// `--split-borders`.
 pub const SPLIT_BORDERS: PassInfo = PassInfo {
     name: "split-borders",
     summary: "Split off the borders where a filter clamps its subscripts or tests for padding",
-    description: "In the innermost loop over the cells that a nest writes, finds the iterations in which every `min` \
-        and `max` of a subscript, and every test of a position against a size, goes the same way throughout the \
+    description: "In the innermost loop over the cells that a nest writes, finds the iterations in which every `min`, \
+        `max` and wrap-around `mod` of a subscript, and every test of a position against a size, goes the same way throughout the \
         window. Those get a copy of the body without them. The borders keep the body as it was, under `#[keep]`.",
     options: &[],
     run,
@@ -220,12 +220,43 @@ impl Finder<'_> {
                 }
                 return;
             }
+            Expr::Binary(BinaryOp::Mod, position, period) => {
+                let unwrapped = self.unwrapped(position, period);
+                return unwrapped.into_iter().for_each(|position| *node = position);
+            }
+            // What stands beside a test of data is hidden from the model.
+            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), test, data) if data.has_load() => {
+                if !test.has_load() && self.assume(test, *op == BinaryOp::And) {
+                    *node = (**data).clone();
+                }
+                return;
+            }
             Expr::Select(test, first, second) => (test, first, second),
             _ => return,
         };
         if let Some(outcome) = self.settle(test) {
             *node = if outcome { (**first).clone() } else { (**second).clone() };
         }
+    }
+
+    /// What `position mod period` is in the interior, if it wraps around only near the ends.
+    fn unwrapped(&mut self, position: &Expr, period: &Expr) -> Option<Expr> {
+        let (mut centre, length) = (self.read().aff(position)?, self.read().aff(period)?);
+        (0..self.window.len())
+            .for_each(|depth| centre = centre.replace(vars::iterator(depth), &0.into()));
+        [0, 1, -1].into_iter().find_map(|turns| {
+            let at = &centre - length.clone() * turns;
+            let near =
+                [Constraint::ge(&at, -WIDEST_BORDER), Constraint::lt(&at, &length + WIDEST_BORDER)];
+            let plain = tidy(position.clone() - Expr::index(turns) * period.clone(), self.function);
+            let is_within = Expr::binary(
+                BinaryOp::And,
+                Expr::binary(BinaryOp::Ge, plain.clone(), 0.into()),
+                Expr::binary(BinaryOp::Lt, plain.clone(), period.clone()),
+            );
+            let is_near = near.iter().all(|own| self.solver.implies(&self.known, own) == Ok(true));
+            (is_near && self.assume(&is_within, true)).then_some(plain)
+        })
     }
 
     /// The value that `test` has in the interior, if it can be given one.
@@ -236,7 +267,10 @@ impl Finder<'_> {
     /// Shrinks the interior to where `test` has the value `outcome` throughout the window, if that only trims borders.
     fn assume(&mut self, test: &Expr, outcome: bool) -> bool {
         let Some(pieces) = self.read().condition(test, outcome) else { return false };
-        let inside = self.known.intersect(&self.interior);
+        let mut inside = self.known.intersect(&self.interior);
+        // In an empty window every test would go both ways.
+        inside
+            .extend(self.window.iter().flatten().map(|[least, most]| Constraint::ge(most, least)));
         let trimmed = |piece: &Conj| {
             piece.constraints().iter().map(|own| self.throughout(own)).collect::<Option<Conj>>()
         };

@@ -24,6 +24,8 @@ use crate::{cells, edit};
 const MOST_EXTRA_ROWS: i64 = 64;
 /// A loop of at most this many iterations counts as part of a stencil.
 const WIDEST_STENCIL: i64 = 32;
+/// A temporary of this many cells stays in the first-level cache as it is.
+const FEW_CELLS: i64 = 1024;
 /// Threads start for temporaries of at least this many cells.
 const CELLS_FOR_THREADS: i64 = 1 << 16;
 
@@ -86,7 +88,15 @@ fn extent(
     position: usize,
     settled: &HashSet<VarId>,
 ) -> Option<usize> {
-    declared_array(&block[position])?;
+    let extents =
+        declared_array(&block[position])?.1.dims.iter().map(|dim| dim.range()?.extent().as_int());
+    if extents
+        .into_iter()
+        .try_fold(1_i64, |cells, extent| cells.checked_mul(extent?))
+        .is_some_and(|cells| cells <= FEW_CELLS)
+    {
+        return None;
+    }
     let (mut next, mut end) = (position, position + 1);
     while next < end {
         let stmt = &block[next];

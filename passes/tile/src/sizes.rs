@@ -132,8 +132,8 @@ impl Situation<'_> {
             .iter()
             .map(|&axis| traffic.axes[axis].extent)
             .fold(1, i64::saturating_mul);
-        let steps =
-            (self.reduction_steps() / operands / deeper).max(if deeper > 1 { 16 } else { 1 });
+        let steps = (self.reduction_steps() / operands / deeper)
+            .max(if (2..64).contains(&deeper) { 16 } else { 4 });
         let columns = (self.cache_budget()
             / self.element_bytes()
             / operands
@@ -149,10 +149,17 @@ impl Situation<'_> {
             let side = (steps / unit).max(1) * unit;
             return others_first(vec![(vector, side / 2), (jam, side), (outermost, side)]);
         }
-        let cells = vector
-            .map(|axis| self.fitted(axis, columns))
-            .into_iter()
-            .chain(jam.map(|axis| self.fitted(axis, self.rows() * kernel.width(axis))));
+        let cells =
+            vector.map(|axis| self.fitted(axis, columns)).into_iter().chain(jam.map(|axis| {
+                // Where the other loops give the threads too few tiles, the rows must.
+                let has_few = others.clone().count() == 0 && deeper > 1;
+                let share = if has_few {
+                    traffic.axes[axis].extent / self.target.threads as i64
+                } else {
+                    i64::MAX
+                };
+                self.fitted(axis, share.min(self.rows() * kernel.width(axis)))
+            }));
         others_first(cells.chain([(outermost, steps)]).collect())
     }
 

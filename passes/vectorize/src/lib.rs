@@ -1,5 +1,6 @@
 //! Turns innermost loops into explicit vector code, and the marked loops of a register tile into straight lines.
 
+mod channels;
 mod register_tile;
 mod relay;
 mod stream;
@@ -21,7 +22,8 @@ pub const VECTORIZE: PassInfo = PassInfo {
     name: "vectorize",
     summary: "Write innermost loops and register tiles with vectors of the target's width",
     description: "Each innermost loop that carries no dependence runs in vector lanes, unless gathering its operands \
-        would cost more than that saves. Tests become masks. Where `--tile` has marked the short loops of a register \
+        would cost more than that saves. Tests become masks. A loop over pixels and the \
+        short loop over their channels run as one. Where `--tile` has marked the short loops of a register \
         tile with `#[jam]` and `#[vector]`, they are unrolled, and the cells that the loops around them keep updating \
         stay in registers. Partial tiles are masked, and rows that run in lanes are transposed in registers. Marks are checked against the dependences, never trusted. No sum \
         is reordered. A plan that is still pending is first turned into loops.",
@@ -60,6 +62,7 @@ impl Site<'_> {
             !stmt.as_loop()?.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
         let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
             None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.checked_stream(stmt),
+            None => self.channels(stmt),
             tile => Ok(tile),
         });
         rewritten

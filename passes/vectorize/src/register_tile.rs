@@ -3,17 +3,17 @@
 //! A run-time test picks one of three forms: the full tile; all its rows with masked lanes; or one row at a time.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Span, Stmt, StmtKind, VarId, attr};
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, VarId, attr};
 use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Model, vars};
-use lxopt_sets::{Conj, GaveUp};
+use lxopt_sets::{Conj, GaveUp, Solver};
 
 use crate::relay::{self, Relay, read_from};
-use crate::stream::Length;
+use crate::stream::{Length, MASKED_VECTOR_BYTES, places};
 use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
 use crate::transpose::by_squares;
 use crate::widen::obstacle;
-use crate::{Site, remove_marks};
+use crate::{BUDGET, Site, remove_marks};
 
 /// One copy of the body: a row, and a vector of lanes in it.
 #[derive(Clone)]
@@ -140,7 +140,14 @@ impl Site<'_> {
         if !full.plain_is_empty() && lanes_fill {
             arms.push((full.clone(), self.unrolled(tile, self.rows_of(tile), false)));
         }
-        if is_steady && nest.vector().is_some() && !(lanes_fill && full.constraints().is_empty()) {
+        let is_always_full = lanes_fill && full.constraints().is_empty();
+        let narrower = match is_steady && !is_always_full {
+            true => self.narrower_tiles(tile, dependences)?,
+            false => None,
+        };
+        let masks =
+            is_steady && narrower.is_none() && (tile.lanes == 1 || self.has_masks_for(nest.body()));
+        if masks && nest.vector().is_some() && !is_always_full {
             let rows = nest.rows().into_iter().collect_vec();
             let without_lanes: Conj = domain
                 .constraints()
@@ -159,7 +166,8 @@ impl Site<'_> {
         }
         let rest = match nest.rows() {
             _ if arms.last().is_some_and(|arm| arm.0.constraints().is_empty()) => Vec::new(),
-            Some(rows) if is_steady && self.are_rows_apart(dependences, nest.around.len())? => {
+            _ if let Some(narrower) = narrower => narrower,
+            Some(rows) if masks && self.are_apart(dependences, nest.around.len())? => {
                 let row = self.unrolled(tile, vec![Some(loop_of(rows).var.into())], true);
                 vec![with_body(rows, row)]
             }
@@ -189,7 +197,67 @@ impl Site<'_> {
         ))
     }
 
-    fn are_rows_apart(&self, dependences: &[Dependence], depth: usize) -> Result<bool, GaveUp> {
+    /// Whether the target has masked accesses for the elements of all the arrays in `body`.
+    fn has_masks_for(&self, body: &[Stmt]) -> bool {
+        self.context.settings.target.vector_bytes >= MASKED_VECTOR_BYTES
+            || places(body).iter().all(|own| self.function.vars[own.0.var].ty.scalar.bytes() >= 4)
+    }
+
+    /// A partial tile of many vectors as a loop over tiles of fewer, since a short extent would leave most of them idle.
+    fn narrower_tiles(
+        &mut self,
+        tile: &Tile,
+        dependences: &[Dependence],
+    ) -> Result<Option<Block>, GaveUp> {
+        let (nest, lanes) = (&tile.nest, tile.lanes as i64);
+        let (Some(vector), Some(window)) = (nest.vector(), tile.windows.last()) else {
+            return Ok(None);
+        };
+        let vectors = match window.width / lanes {
+            4.. => 2,
+            2.. if !self.has_masks_for(nest.body()) => 1,
+            _ => return Ok(None),
+        };
+        let (low, past) = ascending(loop_of(vector));
+        let follows_rows = nest
+            .rows()
+            .is_some_and(|rows| [&low, &past].iter().any(|own| own.mentions(loop_of(rows).var)));
+        if follows_rows
+            || !self.are_apart(dependences, nest.around.len() + nest.points.len() - 1)?
+        {
+            return Ok(None);
+        }
+        let first =
+            self.function.new_iterator(self.function.name_of(loop_of(vector).var).to_string());
+        let end = Expr::binary(BinaryOp::Min, Expr::from(first) + vectors * lanes, past.clone());
+        let range = Range::exclusive(first.into(), end);
+        let mut inner =
+            Stmt::for_loop(loop_of(vector).var, range, 1, nest.body().to_vec(), vector.span)
+                .with_attrs(vector.attrs.clone());
+        inner.attrs.set_expr(attr::JAM, vectors);
+        let root =
+            nest.around.iter().copied().chain(nest.rows()).rfold(inner, |inner, outer| Stmt {
+                kind: StmtKind::For(Loop { body: vec![inner], ..loop_of(outer).clone() }),
+                ..outer.clone()
+            });
+        let each = |body| {
+            Stmt::for_loop(
+                first,
+                Range::exclusive(low.clone(), past.clone()),
+                vectors * lanes,
+                body,
+                tile.span,
+            )
+        };
+        let (function, context) = (&mut *self.function, self.context);
+        let body = self.scope.clone().within(&each(Vec::new()), 0, |scope| {
+            Site { function, scope, context, solver: Solver::new(BUDGET) }.register_tile(&root)
+        })?;
+        Ok(body.map(|body| vec![each(body)]))
+    }
+
+    /// Whether no dependence joins different values of the iterator at `depth`.
+    fn are_apart(&self, dependences: &[Dependence], depth: usize) -> Result<bool, GaveUp> {
         let same_row =
             lxopt_sets::Constraint::equal(vars::iterator(depth), vars::sink_iterator(depth));
         dependences

@@ -16,7 +16,7 @@ use crate::tile_shape::ascending;
 use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
 
 /// Targets with vectors this wide have masks that cost nothing.
-const MASKED_VECTOR_BYTES: usize = 64;
+pub(crate) const MASKED_VECTOR_BYTES: usize = 64;
 
 /// A loop of fewer vectors than this does not repay aligning its stores.
 const SHORT_LOOP: i64 = 16;
@@ -109,7 +109,8 @@ impl Site<'_> {
                 .is_some_and(|length| length < SHORT_LOOP * lanes);
         if let Some(stores) = final_stores(&counted.body).filter(|_| !is_threaded && !is_short)
             && stores.iter().all(|store| {
-                Walk::of(&store.target, counted.var, self.scope, &|_| false) == Walk::Forward
+                Walk::of(&store.target, counted.var, self.function, self.scope, &|_| false)
+                    == Walk::Forward
             })
         {
             let is_long = Expr::binary(BinaryOp::Le, start.clone() + lanes, end.clone());
@@ -345,11 +346,11 @@ pub fn refusal(
     let (mut scalar, mut vector) = [Work::of(&counted.body, function).operations; 2].into();
     for (place, writes) in places(&counted.body) {
         let is_local = |var| declares(&counted.body, var);
-        let (one, wide) = match Walk::of(place, counted.var, scope, &is_local) {
+        let (one, wide) = match Walk::of(place, counted.var, function, scope, &is_local) {
             Walk::Still => (0.0, 0.0),
             Walk::Forward => (1.0, 1.0),
             Walk::Backward => (1.0, 2.0),
-            Walk::Skipping => (1.0, 3.0),
+            Walk::Skipping(step) => (1.0, 2.0 * step as f64 - 1.0),
             Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
         };
         (scalar, vector) = (scalar + one, vector + wide);

@@ -1,6 +1,6 @@
 //! Cuts a loop in two where a test of its iterator changes, so that neither half needs a mask for it.
 
-use lxopt_ir::{BinaryOp, Block, Expr, Loop, Range, Stmt, StmtKind};
+use lxopt_ir::{BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, StmtKind};
 use lxopt_poly::tidy;
 
 use crate::Site;
@@ -16,6 +16,7 @@ impl Site<'_> {
         let differs = |var| {
             written.contains(&var) || !self.function.is_array(var) && declares(&counted.body, var)
         };
+        let mut is_wrapped = false;
         let (test, zero, past, holds_before) =
             counted.body.iter().filter_map(leading_test).find_map(|test| {
                 let Expr::Binary(
@@ -26,9 +27,17 @@ impl Site<'_> {
                 else {
                     return None;
                 };
-                let is_steady = self.function.type_of(left) == lxopt_ir::Type::INDEX
+                // C compares its `int` iterator with data in 32 bits.
+                let iterator = Expr::from(counted.var).cast(Scalar::I32);
+                is_wrapped = **left == iterator || **right == iterator;
+                let [left, right] = [left, right].map(|side| match &**side {
+                    side if *side == iterator => counted.var.into(),
+                    side if is_wrapped => side.clone().cast(Scalar::Index),
+                    side => side.clone(),
+                });
+                let is_steady = self.function.type_of(&left) == lxopt_ir::Type::INDEX
                     && !test.any(&|node| node.named_var().is_some_and(differs));
-                let mut lead = (**left).clone() - (**right).clone();
+                let mut lead = left - right;
                 let step = stride(&lead, counted.var, &|_| false)
                     .filter(|step| is_steady && step.abs() == 1)?;
                 lead.substitute(&|var| (var == counted.var).then(|| 0.into()));
@@ -58,6 +67,16 @@ impl Site<'_> {
             };
             halves.extend(self.stream(stmt, &half, Length::Short));
         }
+        if is_wrapped {
+            let fits = Expr::binary(
+                BinaryOp::And,
+                Expr::binary(BinaryOp::Ge, start.clone(), i64::from(i32::MIN).into()),
+                Expr::binary(BinaryOp::Le, end.clone(), (1_i64 << 31).into()),
+            );
+            let mut plain = stmt.clone();
+            plain.attrs.set_flag(lxopt_ir::attr::KEEP);
+            halves = vec![Stmt::branch(fits, halves, vec![plain], stmt.span)];
+        }
         // What the test reads may be read only if the loop runs.
         block.push(Stmt::branch(
             Expr::binary(BinaryOp::Lt, start, end),
@@ -74,32 +93,33 @@ pub(crate) fn declares(body: &[Stmt], var: lxopt_ir::VarId) -> bool {
         .any(|stmt| stmt.any(&|own| matches!(&own.kind, StmtKind::Decl(decl) if decl.var == var)))
 }
 
+/// The test, or the first part of one, that `stmt` starts with.
 fn leading_test(stmt: &Stmt) -> Option<&Expr> {
-    match &stmt.kind {
-        StmtKind::If(branch) => Some(&branch.test),
-        StmtKind::Assign(lxopt_ir::Assign { value: Expr::Select(test, ..), .. }) => Some(test),
-        _ => None,
-    }
+    let test = match &stmt.kind {
+        StmtKind::If(branch) => &branch.test,
+        StmtKind::Assign(lxopt_ir::Assign { value: Expr::Select(test, ..), .. }) => test,
+        _ => return None,
+    };
+    test.unchain(BinaryOp::And).first().copied()
 }
 
 /// `stmt` where `test` has this outcome.
 fn decided(stmt: &Stmt, test: &Expr, outcome: bool) -> Block {
-    let mut stmt = stmt.clone();
+    let (mut stmt, [no, yes]) = (stmt.clone(), [false, true].map(Expr::bool));
     stmt.rewrite_exprs(&mut |node| {
-        if let Expr::Select(own, a, b) = node
-            && **own == *test
-        {
-            *node = if outcome { (**a).clone() } else { (**b).clone() };
+        *node = match &*node {
+            own if own == test => Expr::bool(outcome),
+            Expr::Select(own, a, _) | Expr::Binary(BinaryOp::And, own, a) if **own == yes => {
+                (**a).clone()
+            }
+            Expr::Select(own, _, b) if **own == no => (**b).clone(),
+            Expr::Binary(BinaryOp::And, own, _) if **own == no => no.clone(),
+            _ => return,
         }
     });
     match stmt.kind {
-        StmtKind::If(branch) if branch.test == *test => {
-            if outcome {
-                branch.then
-            } else {
-                branch.otherwise
-            }
-        }
+        StmtKind::If(branch) if branch.test == yes => branch.then,
+        StmtKind::If(branch) if branch.test == no => branch.otherwise,
         _ => vec![stmt],
     }
 }

@@ -32,8 +32,9 @@ pub(crate) fn by_squares(
     let (body, step) = (&counted.body, counted.step.as_int().filter(|step| step.abs() == 1)?);
     let all = places(body);
     let walks_along = |place: &Access| {
-        Walk::of(place, counted.var, scope, &|var| declares(body, var) || is_assigned(body, var))
-            == Walk::Forward
+        Walk::of(place, counted.var, function, scope, &|var| {
+            declares(body, var) || is_assigned(body, var)
+        }) == Walk::Forward
             && !place.subscripts.iter().any(Expr::has_load)
     };
     let gathers = gathers(body, lanes)

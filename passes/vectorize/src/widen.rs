@@ -36,8 +36,8 @@ pub(crate) enum Walk {
     Still,
     Forward,
     Backward,
-    /// To every second element of an array that nothing writes, so those between may be read too.
-    Skipping,
+    /// By two to four elements of an array that nothing writes, so those between may be read too.
+    Skipping(i64),
     Scattered,
 }
 
@@ -46,6 +46,7 @@ impl Walk {
     pub fn of(
         place: &Access,
         iterator: VarId,
+        function: &Function,
         scope: &Scope,
         differs: &dyn Fn(VarId) -> bool,
     ) -> Self {
@@ -56,7 +57,18 @@ impl Walk {
             [] => Self::Still,
             [Some(1)] if is_dense => Self::Forward,
             [Some(-1)] if is_dense => Self::Backward,
-            [Some(2)] if is_dense && scope.is_constant(place.var) => Self::Skipping,
+            [Some(step @ 2..=4)] if is_dense && scope.is_constant(place.var) => {
+                Self::Skipping(*step)
+            }
+            [Some(1), Some(0)]
+                if scope.is_constant(place.var)
+                    && place.subscripts.last().and_then(Expr::as_int).is_some() =>
+            {
+                function
+                    .short_row(place.var)
+                    .filter(|row| (2..=4).contains(row))
+                    .map_or(Self::Scattered, Self::Skipping)
+            }
             _ => Self::Scattered,
         }
     }
@@ -381,7 +393,9 @@ impl Widener<'_> {
         if has_rows && taken.is_some() && !self.always_read.contains(place) {
             return Walk::Scattered;
         }
-        Walk::of(place, self.iterator, self.scope, &|var| self.vectors.contains_key(&var))
+        Walk::of(place, self.iterator, self.function, self.scope, &|var| {
+            self.vectors.contains_key(&var)
+        })
     }
 
     fn load(&mut self, place: &Access, taken: Option<&Expr>) -> Expr {
@@ -390,18 +404,8 @@ impl Widener<'_> {
             walk @ (Walk::Forward | Walk::Backward) => {
                 self.in_memory_order(Expr::Load(self.contiguous(place, walk, mask)), walk)
             }
-            Walk::Skipping if mask.is_none() => {
-                // The second half starts one element early, so that it ends on the last lane's.
-                let [low, mut high] = [0, self.lanes / 2]
-                    .map(|lane| Access { lanes: self.lanes, ..self.place_in_lane(place, lane) });
-                high.subscripts.last_mut().into_iter().for_each(|last| *last = last.clone() - 1);
-                let picks =
-                    (0..self.lanes).map(|lane| 2 * lane + usize::from(lane >= self.lanes / 2));
-                Expr::Shuffle(
-                    Box::new(Expr::Load(low)),
-                    Box::new(Expr::Load(high)),
-                    picks.collect(),
-                )
+            Walk::Skipping(step) if mask.is_none() && step < self.lanes as i64 => {
+                self.every_nth(place, step as usize)
             }
             _ => Expr::Vector(
                 (0..self.lanes)
@@ -415,6 +419,35 @@ impl Widener<'_> {
                     .collect(),
             ),
         }
+    }
+
+    /// The lanes of a place that skips, picked from the vectors that cover them. The last one ends on the last lane's.
+    fn every_nth(&self, place: &Access, step: usize) -> Expr {
+        let (lanes, first) = (self.lanes, self.place_in_lane(place, 0));
+        let moves_by_rows =
+            place.subscripts.last().is_some_and(|last| !last.mentions(self.iterator));
+        let vector_at = |offset: usize| {
+            let (mut own, offset) = (Access { lanes, ..first.clone() }, offset as i64);
+            match own.subscripts.as_mut_slice() {
+                [.., row, Expr::Int(field, _)] if moves_by_rows => {
+                    let position = *field + offset;
+                    *row = tidy(row.clone() + position.div_euclid(step as i64), self.function);
+                    *field = position.rem_euclid(step as i64);
+                }
+                [.., last] => *last = tidy(last.clone() + offset, self.function),
+                [] => {}
+            }
+            Expr::Load(own)
+        };
+        let starts = (1..step).map(|part| (part * lanes).min((lanes - 1) * (step - 1)));
+        starts.enumerate().fold(vector_at(0), |so_far, (earlier, start)| {
+            let picks = (0..lanes).map(|lane| match (lane * step).checked_sub(start) {
+                Some(within) if within < lanes => lanes + within,
+                _ if earlier == 0 => (lane * step).min(lanes - 1),
+                _ => lane,
+            });
+            Expr::Shuffle(Box::new(so_far), Box::new(vector_at(start)), picks.collect())
+        })
     }
 
     fn contiguous(&self, place: &Access, walk: Walk, mask: Option<Expr>) -> Access {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use lxopt_ir::{Access, Expr, Function, Scalar};
+use lxopt_ir::{Access, BinaryOp, Expr, Function, Scalar, Stmt, StmtKind};
 
 use super::Array;
 use super::sizes::{Scalars, integer};
@@ -11,9 +11,15 @@ use crate::Value;
 /// Small enough that equal neighbours are common, and that every integer type holds it.
 const LARGEST_INTEGER: i64 = 15;
 
-/// The values for integer arrays: within every dimension that data subscripts, and with no zero
-/// if data divides.
-pub(super) fn integer_range(function: &Function, scalars: &Scalars) -> RangeInclusive<i64> {
+/// The values for integer arrays.
+pub(super) struct Integers {
+    /// Within every dimension that data subscripts, and with no zero if data divides.
+    pub range: RangeInclusive<i64>,
+    /// Whether any value would do, as none becomes a position, a divisor, a shift's count or a `while` loop's test.
+    are_free: bool,
+}
+
+pub(super) fn integer_range(function: &Function, scalars: &Scalars) -> Integers {
     let shapes = function.shapes();
     let (mut low, mut high, mut divides) = (0, LARGEST_INTEGER, false);
     let mut from_data = vec![false; function.vars.len()];
@@ -24,7 +30,7 @@ pub(super) fn integer_range(function: &Function, scalars: &Scalars) -> RangeIncl
     };
     lxopt_ir::walk(&function.body, &mut |stmt| {
         let defined = match &stmt.kind {
-            lxopt_ir::StmtKind::Decl(decl) => Some(decl.var),
+            StmtKind::Decl(decl) => Some(decl.var),
             _ => {
                 stmt.target().map(|target| target.var).or(stmt.as_loop().map(|counted| counted.var))
             }
@@ -53,17 +59,25 @@ pub(super) fn integer_range(function: &Function, scalars: &Scalars) -> RangeIncl
         }
     }
     let high = high.max(low);
-    low.max(divides.into()).min(high)..=high
+    let steers = |node: &Expr| match node {
+        Expr::Cast(Scalar::Index, data) | Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, data) => {
+            reads_data(data, &from_data)
+        }
+        _ => false,
+    };
+    let is_steered = |stmt: &Stmt| {
+        matches!(stmt.kind, StmtKind::While(_) | StmtKind::Assume(_))
+            || stmt.kind.exprs().iter().any(|expr| expr.any(&steers))
+    };
+    Integers {
+        range: low.max(divides.into()).min(high)..=high,
+        are_free: !divides && !function.body.iter().any(|stmt| stmt.any(&is_steered)),
+    }
 }
 
 /// Floats have every bit of their fraction in use, so a changed order of operations shows. Square matrices
 /// are diagonally dominant, so that factorizations and triangular solves stay finite.
-pub(super) fn fill(
-    array: &mut Array,
-    integers: &RangeInclusive<i64>,
-    signed: bool,
-    rng: &mut fastrand::Rng,
-) {
+pub(super) fn fill(array: &mut Array, integers: &Integers, signed: bool, rng: &mut fastrand::Rng) {
     let scalar = array.scalar();
     let diagonal = match array.axes[..] {
         [.., rows, columns] if rows.len == columns.len => Some((columns.low - rows.low, rows.len)),
@@ -82,6 +96,10 @@ pub(super) fn fill(
             };
             Value::float(value, scalar).bits
         }
-        _ => Value::int(rng.i64(integers.clone()), scalar).bits,
+        // Pixels and samples use all their bits, so arithmetic that is too narrow shows.
+        _ if signed && integers.are_free && scalar.bytes() <= 2 => {
+            Value::int(scalar.wrap(rng.i64(..)), scalar).bits
+        }
+        _ => Value::int(rng.i64(integers.range.clone()), scalar).bits,
     });
 }

@@ -48,7 +48,8 @@ pub struct Inputs {
     pub size: i64,
     /// How far above `size` they may be, so that they differ from each other.
     pub spread: i64,
-    /// Picks the data. Floats are positive with an even seed, and of both signs with an odd one.
+    /// Picks the data. Floats are positive with an even seed, and of both signs with an odd one,
+    /// with which 8-bit and 16-bit integers also take any value where that is safe.
     pub seed: u64,
 }
 
@@ -76,7 +77,7 @@ impl Arguments {
     pub fn generate(function: &Function, inputs: &Inputs) -> Result<Self, ArgumentError> {
         let scalars = sizes::choose(function, inputs)?;
         let integers = fill::integer_range(function, &scalars);
-        let reach = reach::Reach::new(function, &scalars, &integers);
+        let reach = reach::Reach::new(function, &scalars, &integers.range);
         let mut rng = fastrand::Rng::with_seed(inputs.seed);
         let mut argument = |param: &Param| {
             let Some(shape) = &param.shape else {

@@ -1,0 +1,115 @@
+//! `--merge-updates`: successive assignments to one place become one.
+
+use lxopt_ir::{Access, Assign, Block, Decl, Expr, Function, Stmt, StmtKind};
+use lxopt_pass::{Context, Options, PassInfo, PassResult};
+use lxopt_storage::name_extrema;
+
+use crate::rewrite_bodies;
+
+/// `--merge-updates`.
+pub const MERGE_UPDATES: PassInfo = PassInfo {
+    name: "merge-updates",
+    summary: "Store only the last of a cell's successive values",
+    description: "In an innermost loop, `x = a; x += b;` becomes `x = a + b;`, and `x = a; if c { x = b; }` becomes a \
+        choice of value, or a `min` or `max`. Every operation keeps its operands and its order.",
+    options: &[],
+    run,
+};
+
+/// Merging stops at this depth of expression.
+const DEEPEST_VALUE: usize = 80;
+
+fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    rewrite_bodies(function, |function, _, body| {
+        let mut merged = Vec::new();
+        body.iter().for_each(|stmt| append(stmt, &mut merged, function));
+        (merged != *body).then(|| {
+            context.remark(body[0].span, "successive updates of one place become one assignment");
+            merged
+        })
+    })
+}
+
+/// Adds `next` to `block`, as part of its last statement if it can be.
+fn append(next: &Stmt, block: &mut Block, function: &mut Function) {
+    let Some((place, first, mut second)) = block.last().and_then(|last| {
+        let (place, first) = definition(last)?;
+        let second = update(next, &place, function)?;
+        (first.depth() + second.depth() <= DEEPEST_VALUE).then(|| (place, first.clone(), second))
+    }) else {
+        return block.push(next.clone());
+    };
+    let mut last = block.pop().expect("it holds the first value");
+    let (old, mut uses) = (function.read(&place), 0);
+    second.walk(&mut |node| uses += usize::from(*node == old));
+    let value = if uses > 1 && first.depth() > 1 && !matches!(first, Expr::Load(_)) {
+        let name = function.name_of(place.var).to_lowercase();
+        let held = function.new_local(name, function.type_of(&old), None);
+        block.push(Stmt::define(held, first, last.span));
+        held.into()
+    } else {
+        first
+    };
+    second.rewrite(&mut |node| {
+        if *node == old {
+            *node = value.clone();
+        }
+    });
+    match &mut last.kind {
+        StmtKind::Decl(decl) => decl.init = Some(second),
+        kind => *kind = StmtKind::Assign(Assign { target: place, value: second, compound: false }),
+    }
+    block.push(last);
+}
+
+/// The scalar place that `stmt` gives a value, if that cannot change which place it is.
+fn definition(stmt: &Stmt) -> Option<(Access, &Expr)> {
+    match &stmt.kind {
+        StmtKind::Decl(Decl { var, init: Some(init), .. }) => {
+            Some((Access::new(*var, Vec::new()), init))
+        }
+        StmtKind::Assign(Assign { target, value, .. })
+            if target.lanes == 1 && !target.subscripts.iter().any(Expr::has_load) =>
+        {
+            Some((target.clone(), value))
+        }
+        _ => None,
+    }
+}
+
+/// The value that `place` has after `stmt`, if that writes nothing else, and reads the place only under this spelling.
+fn update(stmt: &Stmt, place: &Access, function: &Function) -> Option<Expr> {
+    let value = value_after(std::slice::from_ref(stmt), place, function)?;
+    let may_be_it = |node: &Expr| matches!(node, Expr::Load(other) if other != place && !are_apart(other, place, function));
+    let mut assign = Assign { target: place.clone(), value, compound: false };
+    name_extrema(function, &mut assign);
+    (!assign.value.any(&may_be_it)).then_some(assign.value)
+}
+
+fn value_after(block: &[Stmt], place: &Access, function: &Function) -> Option<Expr> {
+    match block {
+        [] => Some(function.read(place)),
+        [Stmt { kind: StmtKind::Assign(assign), .. }] => {
+            (assign.target == *place).then(|| assign.value.clone())
+        }
+        // The model follows a test of positions exactly, and a choice of value would hide it.
+        [Stmt { kind: StmtKind::If(branch), .. }]
+            if branch.test.has_load() || branch.test.mentions(place.var) =>
+        {
+            Some(Expr::select(
+                branch.test.clone(),
+                value_after(&branch.then, place, function)?,
+                value_after(&branch.otherwise, place, function)?,
+            ))
+        }
+        _ => None,
+    }
+}
+
+/// Whether they are in different arrays, or a constant distance apart along some dimension.
+fn are_apart(a: &Access, b: &Access, function: &Function) -> bool {
+    let differ = |(a, b): (&Expr, &Expr)| {
+        lxopt_poly::tidy(a.clone() - b.clone(), function).as_int().is_some_and(|gap| gap != 0)
+    };
+    a.var != b.var || a.lanes == 1 && a.subscripts.iter().zip(&b.subscripts).any(differ)
+}

@@ -1,0 +1,157 @@
+//! `--speculate`: loads leave the tests of data that they stand under, where they cannot fault.
+//!
+//! A declared shape alone does not show that: C lets an array argument be null or shorter while no test lets the loop
+//! reach it. So the row must be one that the same statement touches whichever way its tests go.
+
+use itertools::Itertools;
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Layout, Stmt, StmtKind, Type};
+use lxopt_pass::{Context, Options, PassInfo, PassResult};
+use lxopt_poly::{Model, Scope, Symbols, Translator, tidy};
+use lxopt_sets::{Constraint, Solver};
+
+use crate::rewrite_bodies;
+
+/// `--speculate`.
+pub const SPECULATE: PassInfo = PassInfo {
+    name: "speculate",
+    summary: "Load before a test of data what is safe to load whatever the test says",
+    description: "In an innermost loop, a load under a test of data moves before its statement if it lies within its \
+        row, and the body is sure to touch that row or rows on both sides of it. The choice then needs no branch and no \
+        masked load.",
+    options: &[],
+    run,
+};
+
+/// The steps that the solver may spend on one body.
+const BUDGET: u64 = 200_000;
+/// More loads than this would cost more than a mispredicted branch.
+const MOST_LOADS: usize = 8;
+
+fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    rewrite_bodies(function, |function, scope, body| {
+        // In a loop that the user put on threads, the test may be what keeps them apart.
+        if scope.is_threaded() {
+            return None;
+        }
+        let rows = body.iter().flat_map(|stmt| certain_rows(stmt, function)).collect_vec();
+        let mut block = Block::new();
+        for stmt in body {
+            let mut stmt = stmt.clone();
+            let mut loads = Vec::new();
+            if matches!(stmt.kind, StmtKind::Assign(_) | StmtKind::Decl(_)) {
+                stmt.kind
+                    .exprs()
+                    .into_iter()
+                    .for_each(|expr| tested(expr, false, function, &mut loads));
+            }
+            let loads = loads.into_iter().unique().collect_vec();
+            let safe = loads
+                .iter()
+                .filter(|load| loads.len() <= MOST_LOADS && is_safe(load, &rows, function, scope))
+                .collect_vec();
+            for &load in &safe {
+                let (read, name) = (function.read(load), function.name_of(load.var).to_lowercase());
+                context.remark(
+                    stmt.span,
+                    format!("'{}' is loaded before its test", function.show(&read)),
+                );
+                let held = function.new_local(name, function.type_of(&read), None);
+                stmt.rewrite_exprs(&mut |node| {
+                    if *node == read {
+                        *node = held.into();
+                    }
+                });
+                block.push(Stmt::define(held, read, stmt.span));
+            }
+            block.push(stmt);
+        }
+        (block.len() > body.len()).then_some(block)
+    })
+}
+
+/// Collects the loads that stand under tests of data alone, and that the test has not made already.
+fn tested(expr: &Expr, is_under_test: bool, function: &Function, found: &mut Vec<Access>) {
+    match expr {
+        Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
+            tested(test, is_under_test, function, found);
+            if !tests_position(test, function) {
+                let mut later = Vec::new();
+                expr.operands()[1..].iter().for_each(|arm| tested(arm, true, function, &mut later));
+                let is_new = |load: &Access| {
+                    !test.any(&|node| matches!(node, Expr::Load(own) if own == load))
+                };
+                found.extend(later.into_iter().filter(is_new));
+            }
+        }
+        Expr::Load(place) => found.extend(is_under_test.then(|| place.clone())),
+        _ => {
+            expr.operands().into_iter().for_each(|own| tested(own, is_under_test, function, found))
+        }
+    }
+}
+
+/// Whether it compares positions. Such a test may be what keeps a load from a dependence.
+fn tests_position(test: &Expr, function: &Function) -> bool {
+    test.any(&|node| {
+        matches!(node, Expr::Binary(op, left, _) if op.is_comparison() && function.type_of(left) == Type::INDEX)
+    })
+}
+
+/// Each array that `stmt` is sure to touch, with a first subscript at which it does.
+fn certain_rows(stmt: &Stmt, function: &Function) -> Vec<Access> {
+    fn row(place: &Access, function: &Function) -> Option<Access> {
+        let first = place.subscripts.first().filter(|_| place.mask.is_none())?;
+        Some(Access::new(place.var, vec![tidy(first.clone(), function)]))
+    }
+    fn of(expr: &Expr, function: &Function) -> Vec<Access> {
+        match expr {
+            Expr::Select(test, a, b) => {
+                let (a, b) = (of(a, function), of(b, function));
+                of(test, function)
+                    .into_iter()
+                    .chain(a.into_iter().filter(|own| b.contains(own)))
+                    .collect()
+            }
+            Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => of(test, function),
+            Expr::Load(place) => row(place, function).into_iter().collect(),
+            _ => expr.operands().into_iter().flat_map(|own| of(own, function)).collect(),
+        }
+    }
+    let written = stmt.target().and_then(|target| row(target, function));
+    stmt.kind.exprs().into_iter().flat_map(|expr| of(expr, function)).chain(written).collect()
+}
+
+fn is_safe(load: &Access, rows: &[Access], function: &Function, scope: &Scope) -> bool {
+    let (Some(shape), Some(first)) = (scope.shapes.get(&load.var), load.subscripts.first()) else {
+        return false;
+    };
+    let is_plain = load.lanes == 1 && load.subscripts.iter().all(|own| scope.is_stable(own));
+    let gaps = rows
+        .iter()
+        .filter(|row| row.var == load.var)
+        .filter_map(|row| tidy(row.subscripts[0].clone() - first.clone(), function).as_int())
+        .collect_vec();
+    let is_between = gaps.iter().any(|&gap| gap <= 0) && gaps.iter().any(|&gap| gap >= 0);
+    if !is_plain || !is_between || shape.layout != Layout::Dense {
+        return false;
+    }
+    let mut symbols = Symbols::default();
+    let (known, solver) = (Model::known_in(function, scope, &mut symbols), Solver::new(BUDGET));
+    let varies = |var| !scope.is_constant(var);
+    let mut read = Translator { function, symbols: &mut symbols, iterators: &[], varies: &varies };
+    // A last row may be cut short where the number of rows is not declared.
+    let mut is_within = |(dim, subscript): (&lxopt_ir::Dim, &Expr)| {
+        let (range, at) = (dim.range()?, read.aff(subscript)?);
+        let (start, end) = (read.aff(&range.start)?, read.aff(&range.past_end())?);
+        let holds = |test| solver.implies(&known, &test) == Ok(true);
+        Some(holds(Constraint::ge(&at, start)) && holds(Constraint::lt(&at, end)))
+    };
+    load.subscripts.len() == 1
+        || shape.dims[0].range().is_some()
+            && shape
+                .dims
+                .iter()
+                .zip(&load.subscripts)
+                .skip(1)
+                .all(|own| is_within(own) == Some(true))
+}

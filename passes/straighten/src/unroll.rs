@@ -1,0 +1,96 @@
+//! `--unroll-short`: a window of constant size becomes the stencil that it stands for.
+
+use lxopt_ir::{Block, Function, Loop, Stmt, StmtKind, attr};
+use lxopt_loops::Header;
+use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::rewrite_loops;
+
+use crate::{is_plain, with_body};
+
+/// `--unroll-short`.
+pub const UNROLL_SHORT: PassInfo = PassInfo {
+    name: "unroll-short",
+    summary: "Write out the short loops of constant length inside a loop over cells",
+    description: "Where all the loops inside a loop over array cells have at most 9 iterations, and come to at most 32 \
+        statements, they are written out. The planners then see a stencil, which they can tile in time. A loop that \
+        stores four or more neighbouring elements stays, for the vectors.",
+    options: &[],
+    run,
+};
+
+const MOST_TRIPS: i64 = 9;
+const MOST_STATEMENTS: i64 = 32;
+/// A loop that stores this many neighbouring elements fills a vector.
+const SHORTEST_VECTOR: i64 = 4;
+
+fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    let changed = rewrite_loops(function, &mut |function, _, stmt| {
+        let counted = stmt.as_loop()?;
+        let has_loops = counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
+        if !has_loops
+            || !stores_neighbours(counted)
+            || size(&counted.body, function)? > MOST_STATEMENTS
+        {
+            return None;
+        }
+        let name = function.name_of(counted.var);
+        context.remark(stmt.span, format!("the short loops inside '{name}' are written out"));
+        Some(vec![with_body(stmt, counted, written_out(counted.body.clone(), function))])
+    });
+    Ok(Outcome::changed_if(changed))
+}
+
+/// Whether it moves the last subscript of an element that it writes.
+fn stores_neighbours(counted: &Loop) -> bool {
+    let is_moved = |stmt: &Stmt| {
+        stmt.target()
+            .and_then(|target| target.subscripts.last())
+            .is_some_and(|last| last.mentions(counted.var))
+    };
+    counted.body.iter().any(|stmt| stmt.any(&is_moved))
+}
+
+fn trips(stmt: &Stmt, function: &mut Function) -> Option<i64> {
+    let counted = stmt.as_loop()?;
+    counted.range.start.as_int().and(counted.range.end.as_int()).and(counted.step.as_int())?;
+    Header::of(stmt, function).trips(function).as_int()
+}
+
+/// How many statements `block` has once it is written out; `None` if it should not be.
+fn size(block: &[Stmt], function: &mut Function) -> Option<i64> {
+    let each = block.iter().map(|stmt| match &stmt.kind {
+        _ if stmt.attrs.has(attr::KEEP) => Some(0),
+        StmtKind::For(counted) if stmt.attrs.is_empty() && stmt.label.is_none() => {
+            let most = if stores_neighbours(counted) { SHORTEST_VECTOR - 1 } else { MOST_TRIPS };
+            let trips = trips(stmt, function).filter(|trips| (1..=most).contains(trips))?;
+            size(&counted.body, function)?.checked_mul(trips)
+        }
+        _ if !is_plain(stmt) => None,
+        StmtKind::If(branch) => {
+            Some(size(&branch.then, function)?.saturating_add(size(&branch.otherwise, function)?))
+        }
+        _ => Some(1),
+    });
+    each.map(|size| size.filter(|&size| size <= MOST_STATEMENTS)).sum()
+}
+
+fn written_out(block: Block, function: &mut Function) -> Block {
+    let mut result = Vec::new();
+    for mut stmt in block {
+        if stmt.attrs.has(attr::KEEP) {
+            result.push(stmt);
+        } else if let Some(trips) = trips(&stmt, function) {
+            let header = Header::of(&stmt, function);
+            for number in 0..trips {
+                let copy = header.iteration(&header.at(number.into(), function), function);
+                result.extend(written_out(copy, function));
+            }
+        } else {
+            for inner in stmt.kind.blocks_mut() {
+                *inner = written_out(std::mem::take(inner), function);
+            }
+            result.push(stmt);
+        }
+    }
+    result
+}
