@@ -231,6 +231,7 @@ impl Unit<'_> {
                 MathFn::Sqrt => {
                     ways.extend(x86_float("sqrt", ty, ["__SSE2__", "__AVX__"], &operands))
                 }
+                MathFn::Fmin | MathFn::Fmax => ways.push(self.x86_library_extreme(function, ty)),
                 MathFn::Abs
                     if bits(ty) == 256 && matches!(ty.scalar, Scalar::I16 | Scalar::I32) =>
                 {
@@ -246,6 +247,34 @@ impl Unit<'_> {
                 ways.extend(neon_float(function.name(), ty, &operands));
             }
             (vec![vector; arity], ways, self.portable_math(function, ty))
+        })
+    }
+
+    /// `fmin` or `fmax` as the C library of x86-64 computes it. gcc would call that for each number.
+    fn x86_library_extreme(&self, function: MathFn, ty: Type) -> Way {
+        let op = if function == MathFn::Fmin { BinaryOp::Min } else { BinaryOp::Max };
+        let value = if ty.is_vector() {
+            // The macros take their operands into locals of the same names.
+            let (vector, mask) = (self.value_type(ty), self.value_type(mask_of(ty)));
+            let (select, extreme) = (self.select(ty), self.vector_binary(op, ty));
+            format!(
+                "{vector} $x = $a, $y = $b, $z = {extreme}($y, $x); {select}(({mask})($y != $y), $x, $z)"
+            )
+        } else {
+            format!("$b != $b ? $a : {}($b, $a)", self.binary_helper(op, ty.scalar))
+        };
+        Way { features: vec!["__x86_64__"], builtin: self.math_helper(function, ty.scalar), value }
+    }
+
+    /// The scalar `fmin` or `fmax`.
+    pub fn scalar_extreme(&self, function: MathFn, scalar: Scalar) -> String {
+        self.vector_macro(format!("{}_{scalar}", function.name()), || {
+            let way = self.x86_library_extreme(function, scalar.into());
+            (
+                vec![self.scalar_type(scalar); 2],
+                vec![way],
+                self.math_helper(function, scalar) + "($a, $b)",
+            )
         })
     }
 

@@ -84,7 +84,7 @@ impl Writer<'_> {
     /// Any expression but a vector of `bool`.
     pub fn expr(&self, expr: &Expr) -> Text {
         let ty = self.type_of(expr);
-        if wraps(expr, ty.scalar) {
+        if wraps(expr, ty.scalar) && !self.cannot_overflow(expr) {
             // Narrower scalars would be promoted to `int`.
             let bytes = if ty.is_vector() { ty.scalar.bytes() } else { ty.scalar.bytes().max(4) };
             let wide = unsigned(bytes).times(ty.lanes);
@@ -104,6 +104,12 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether it is one `int` operation on promoted values. Compilers know widening instructions only in that spelling.
+    fn cannot_overflow(&self, expr: &Expr) -> bool {
+        let is_promoted = |operand: &Expr| matches!(operand, Expr::Cast(Scalar::I32, small) if matches!(self.type_of(small), Type { scalar: Scalar::I8 | Scalar::U8 | Scalar::I16, lanes: 1 }));
+        matches!(expr, Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, a, b) if is_promoted(a) && is_promoted(b))
+    }
+
     pub fn reinterpret(&self, text: Text, from: Type, to: Type) -> Text {
         let name = self.unit.value_type(to);
         if self.unit.value_type(from) == name { text } else { text.cast(name) }
@@ -112,7 +118,7 @@ impl Writer<'_> {
     /// `expr`, of type `ty`, computed in the unsigned type `wide`.
     fn wrapping(&self, expr: &Expr, ty: Type, wide: Type) -> Text {
         match expr {
-            Expr::Binary(op, a, b) if wraps(expr, ty.scalar) => {
+            Expr::Binary(op, a, b) if wraps(expr, ty.scalar) && !self.cannot_overflow(expr) => {
                 let right =
                     if *op == BinaryOp::Shl { self.expr(b) } else { self.wrapping(b, ty, wide) };
                 let right = if *op == BinaryOp::Shl && ty.is_vector() {
@@ -148,8 +154,14 @@ impl Writer<'_> {
             Expr::Binary(op, a, b) => self.binary(*op, a, b),
             Expr::Cast(Scalar::Bool, a) => self.expr(a).infix("!=", Text::primary("0")),
             Expr::Cast(_, a) => self.expr(a).cast(self.unit.scalar_type(scalar)),
+            Expr::Math(MathFn::Abs, arguments) if self.cannot_overflow(&arguments[0]) => {
+                Text::call("__builtin_abs", list(arguments))
+            }
             Expr::Math(MathFn::Sqrt, arguments) => {
                 Text::call(self.unit.scalar_sqrt(scalar), list(arguments))
+            }
+            Expr::Math(function @ (MathFn::Fmin | MathFn::Fmax), arguments) => {
+                Text::call(self.unit.scalar_extreme(*function, scalar), list(arguments))
             }
             Expr::Math(function, arguments) => {
                 Text::call(self.unit.math_helper(*function, scalar), list(arguments))

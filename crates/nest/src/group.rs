@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use lxopt_poly::{Plan, StmtId, Unordered};
-use lxopt_sets::{Aff, GaveUp};
+use lxopt_poly::{Dependence, Plan, StmtId, Unordered};
+use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::{Nest, Span, Work};
 
@@ -99,6 +99,26 @@ impl<'a> Group<'a> {
     /// Whether the loop over a legal `row` could run its iterations in any order.
     pub fn is_parallel(&self, row: &impl Fn(StmtId) -> Aff) -> Result<bool, GaveUp> {
         Ok(self.unordered.carried_by(row, self.nest.solver)?.is_none())
+    }
+
+    /// One of the dependences that pass `test`, if the loop over a legal `row` carries any.
+    pub fn first_carried(
+        &self,
+        row: &impl Fn(StmtId) -> Aff,
+        test: impl Fn(&Dependence) -> bool,
+    ) -> Result<Option<&'a Dependence>, GaveUp> {
+        // The tied pairs keep one dependence for all that have the same pairs, whatever their kinds.
+        for (kept, tied) in &self.unordered.pairs {
+            let is_alike = |own: &&Dependence| {
+                (own.source, own.sink) == (kept.source, kept.sink) && own.relation == kept.relation
+            };
+            if let Some(found) = self.nest.dependences.iter().filter(is_alike).find(|own| test(own))
+                && !self.nest.solver.is_empty_with(tied, &[Constraint::gt(found.lead(row), 0)])?
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether `row` may come next.

@@ -135,6 +135,17 @@ impl Motion {
             {
                 Self::Unit
             }
+            Some(row)
+                if shifts[row..] == [Some(1), Some(0)]
+                    && nest.scope.is_constant(reference.place.var)
+                    && reference.place.subscripts[row + 1].as_int().is_some()
+                    && nest
+                        .function
+                        .short_row(reference.place.var)
+                        .is_some_and(|length| length <= 2) =>
+            {
+                Self::Unit
+            }
             Some(_) => Self::Strided,
         }
     }

@@ -20,13 +20,20 @@ pub struct Work {
     pub has_floats: bool,
     /// Whether vector instructions can do all of it.
     pub suits_vectors: bool,
+    /// Whether it adds up distances between bytes, for which processors have an instruction.
+    pub sums_byte_distances: bool,
 }
 
 impl Work {
     /// The work of these statements together.
     pub fn of<'a>(statements: impl IntoIterator<Item = &'a Stmt>, function: &Function) -> Self {
-        let mut work =
-            Self { operations: 0.0, element_bytes: 1, has_floats: false, suits_vectors: true };
+        let mut work = Self {
+            operations: 0.0,
+            element_bytes: 1,
+            has_floats: false,
+            suits_vectors: true,
+            sums_byte_distances: false,
+        };
         statements.into_iter().for_each(|stmt| work.add_stmt(stmt, 1.0, function));
         Self { operations: work.operations.max(1.0), ..work }
     }
@@ -72,6 +79,10 @@ impl Work {
         if ty.scalar != Scalar::Index || matches!(expr, Expr::Load(_)) {
             self.element_bytes = self.element_bytes.max(ty.scalar.bytes());
         }
+        let is_byte = |operand: &Expr| matches!(operand, Expr::Cast(_, byte) if function.type_of(byte).scalar == Scalar::U8);
+        self.sums_byte_distances |= matches!(expr, Expr::Binary(BinaryOp::Add, _, term)
+            if matches!(&**term, Expr::Math(MathFn::Abs, operands)
+                if matches!(&operands[0], Expr::Binary(BinaryOp::Sub, a, b) if is_byte(a) && is_byte(b))));
         let is_product = |operand: &Expr| matches!(operand, Expr::Binary(BinaryOp::Mul, ..));
         let (cost, suits_vectors) = match expr {
             Expr::Address(_) => return self.suits_vectors = false,

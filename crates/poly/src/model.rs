@@ -135,6 +135,15 @@ impl Model {
         self.loops.first().map(|info| info.span).or(first_statement).unwrap_or_default()
     }
 
+    /// Whether the source's access comes before the sink's in a loop body, so that vectors of iterations keep their order.
+    pub fn follows_text(&self, dependence: &crate::Dependence) -> bool {
+        let (source, sink) = (dependence.source, dependence.sink);
+        source < sink
+            || source == sink
+                && dependence.kind == crate::Kind::Anti
+                && !self.statements[source].is_compound()
+    }
+
     /// How many loops are around both statements.
     pub fn common_depth(&self, a: StmtId, b: StmtId) -> usize {
         self.statements[a]

@@ -1,6 +1,7 @@
 //! A walk over the loops of a function that knows what holds at each, and the tidying of what a rewrite builds.
 
-use lxopt_ir::{Block, Expr, Function, Stmt, Type, attr};
+use itertools::Itertools;
+use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Stmt, Type, attr};
 
 use crate::{Scope, Symbols, Translator};
 
@@ -61,4 +62,17 @@ pub fn tidy(mut expr: Expr, function: &Function) -> Expr {
             expr
         }
     }
+}
+
+/// A constant that the distance between the bounds of a loop does not pass, if its header shows one.
+pub fn most_trips(counted: &Loop, function: &Function) -> Option<i64> {
+    let (low, high) = match counted.descends() {
+        true => (&counted.range.end, &counted.range.start),
+        false => (&counted.range.start, &counted.range.end),
+    };
+    let pairs =
+        low.unchain(BinaryOp::Max).into_iter().cartesian_product(high.unchain(BinaryOp::Min));
+    let lengths =
+        pairs.filter_map(|(low, high)| tidy(high.clone() - low.clone(), function).as_int());
+    lengths.min().map(|length| length.saturating_add(counted.range.inclusive.into()))
 }

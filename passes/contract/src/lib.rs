@@ -1,6 +1,6 @@
 //! Writes fused multiply-adds, where the user allows them.
 
-use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, attr};
+use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, VarId, attr};
 use lxopt_pass::{Context, FpMode, Options, Outcome, PassInfo, PassResult};
 
 /// `--contract`.
@@ -19,17 +19,18 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         return Ok(Outcome::Unchanged);
     }
     let mut body = std::mem::take(&mut function.body);
-    let changed = in_block(&mut body, function);
+    let changed = in_block(&mut body, None, function);
     function.body = body;
     Ok(Outcome::changed_if(changed))
 }
 
-fn in_block(block: &mut [Stmt], function: &Function) -> bool {
+fn in_block(block: &mut [Stmt], iterator: Option<VarId>, function: &Function) -> bool {
     let mut changed = false;
-    let is_one_chain = block.iter().filter(|stmt| adds_to_itself(stmt, function)).count() == 1;
+    let is_one_chain =
+        block.iter().filter(|stmt| adds_to_itself(stmt, iterator, function)).count() == 1;
     for stmt in block.iter_mut().filter(|stmt| !stmt.attrs.has(attr::KEEP)) {
         // A lone sum waits for itself at every step, and a plain addition is ready sooner.
-        if is_one_chain && adds_to_itself(stmt, function) {
+        if is_one_chain && adds_to_itself(stmt, iterator, function) {
             continue;
         }
         for expr in stmt.kind.exprs_mut() {
@@ -39,16 +40,20 @@ fn in_block(block: &mut [Stmt], function: &Function) -> bool {
                 }
             });
         }
-        stmt.kind.blocks_mut().into_iter().for_each(|inner| changed |= in_block(inner, function));
+        let iterator = stmt.as_loop().map(|own| own.var).or(iterator);
+        stmt.kind
+            .blocks_mut()
+            .into_iter()
+            .for_each(|inner| changed |= in_block(inner, iterator, function));
     }
     changed
 }
 
-fn adds_to_itself(stmt: &Stmt, function: &Function) -> bool {
+fn adds_to_itself(stmt: &Stmt, iterator: Option<VarId>, function: &Function) -> bool {
     let StmtKind::Assign(assign) = &stmt.kind else { return false };
     let is_sum = matches!(&assign.value, Expr::Binary(BinaryOp::Add | BinaryOp::Sub, left, _) if **left == function.read(&assign.target));
     is_sum
-        && assign.target.subscripts.is_empty()
+        && assign.target.subscripts.iter().all(|own| iterator.is_some_and(|var| !own.mentions(var)))
         && !function.type_of_place(&assign.target).is_vector()
 }
 

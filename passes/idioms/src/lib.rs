@@ -13,7 +13,9 @@ mod update;
 
 use itertools::Itertools;
 use lxopt_ir::{Block, Diagnostic, Function, Stmt, attr, walk_mut};
-use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Unnamed, is_claimed, rewrite_loops};
+use lxopt_loops::{
+    AUTO, Aim, LOOP, Refusal, Site, Unnamed, is_claimed, is_threaded, rewrite_loops,
+};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 
 use prepare::Prepared;
@@ -103,7 +105,12 @@ fn replace(
 
 fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<Block>, Refusal> {
     let is_named = options.text("loop").is_some();
-    if site.stmt.any(&is_claimed) || !is_named && site.scope.loops.iter().any(is_claimed) {
+    // After `--tile`, an innermost loop that is still serial has nothing but its own lanes to gain.
+    let is_last_chance = options.flag("auto")
+        && !site.counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()))
+        && site.scope.loops.iter().all(|own| is_threaded(own) || !is_claimed(own));
+    let is_inside_claim = site.scope.loops.iter().any(is_claimed);
+    if site.stmt.any(&is_claimed) || !is_named && is_inside_claim && !is_last_chance {
         return if is_named { Err("it is already parallel".into()) } else { Ok(None) };
     }
     let Prepared { before, mut stmt, after, guard } = Prepared::of(site);
@@ -123,12 +130,15 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
     if found.is_empty() {
         return if is_named { Err("it carries no dependence".into()) } else { Ok(None) };
     }
-    if !is_named && site.is_in_parallel_nest() {
+    let is_nested = !is_named && (is_inside_claim || site.is_in_parallel_nest());
+    let is_extreme = |own: &recognize::Idiom| matches!(own.kind, recognize::Kind::Extreme(_));
+    if is_nested && !(is_last_chance && found.iter().any(is_extreme)) {
         return Err("a loop around it is parallel".into());
     }
     stmt.attrs.set_flag(FOUND);
     let names = found.iter().map(|idiom| idiom.describe(site.function)).join(", ");
     let core = match threads::version(site, &study, &found, options) {
+        _ if is_nested => stmt,
         Ok(_) if !has_threads => stmt,
         Ok((test, threaded)) => {
             site.remark(format_args!("runs on threads as {names}"));

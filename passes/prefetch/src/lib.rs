@@ -1,9 +1,8 @@
 //! Asks for the cache lines that a walk down columns will need. Hardware does not, as each step is on a new page.
 
-use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Scope, rewrite_loops, tidy};
+use lxopt_poly::{Scope, most_trips, rewrite_loops, tidy};
 
 /// `--prefetch`.
 pub const PREFETCH: PassInfo = PassInfo {
@@ -29,7 +28,7 @@ fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
         let counted = stmt.as_loop()?;
         if counted.body.iter().any(|inner| {
             !inner.kind.blocks().is_empty() || matches!(inner.kind, StmtKind::Prefetch(_))
-        }) || is_short(counted, 2 * distance, function)
+        }) || most_trips(counted, function).is_some_and(|trips| trips <= 2 * distance)
         {
             return None;
         }
@@ -55,25 +54,6 @@ fn may_fault(node: &Expr) -> bool {
         }
         _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Cast(..)),
     }
-}
-
-fn is_short(counted: &Loop, turns: i64, function: &Function) -> bool {
-    let (tightest_start, tightest_end) = if counted.descends() {
-        (BinaryOp::Min, BinaryOp::Max)
-    } else {
-        (BinaryOp::Max, BinaryOp::Min)
-    };
-    let mut pairs = counted
-        .range
-        .start
-        .unchain(tightest_start)
-        .into_iter()
-        .cartesian_product(counted.range.end.unchain(tightest_end));
-    pairs.any(|(start, end)| {
-        tidy(end.clone() - start.clone(), function)
-            .as_int()
-            .is_some_and(|length| length.abs() <= turns)
-    })
 }
 
 /// An element in each cache line that the body's column walks reach when the iterator has moved on by `ahead`.

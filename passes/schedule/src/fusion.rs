@@ -74,6 +74,15 @@ impl Scheduler {
                 return Ok(None);
             }
             _ if nests == 1 => (None, None),
+            _ if earlier.len() == 1
+                && next
+                    .group
+                    .members
+                    .iter()
+                    .all(|&id| statements[id].loops == statements[first.group.leader()].loops) =>
+            {
+                (None, None)
+            }
             _ if let Some(array) =
                 shared_sum(&first.group, &next.group).filter(|_| earlier.len() == 1) =>
             {

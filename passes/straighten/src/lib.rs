@@ -1,6 +1,7 @@
 //! Makes innermost loop bodies plain enough for planners and vectors: no short loops, one store for each cell,
 //! no loads under tests of data, and no wider integers than the values need.
 
+mod cells;
 mod merge;
 mod narrow;
 mod speculate;

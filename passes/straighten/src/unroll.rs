@@ -5,6 +5,7 @@ use lxopt_loops::Header;
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::rewrite_loops;
 
+use crate::cells::as_scalars;
 use crate::{is_plain, with_body};
 
 /// `--unroll-short`.
@@ -13,7 +14,8 @@ pub const UNROLL_SHORT: PassInfo = PassInfo {
     summary: "Write out the short loops of constant length inside a loop over cells",
     description: "Where all the loops inside a loop over array cells have at most 9 iterations, and come to at most 32 \
         statements, they are written out. The planners then see a stencil, which they can tile in time. A loop that \
-        stores four or more neighbouring elements stays, for the vectors.",
+        stores four or more neighbouring elements stays, for the vectors. Inside any other loop, those of up to 3 \
+        iterations are written out. A local array whose subscripts become constants turns into scalars.",
     options: &[],
     run,
 };
@@ -27,9 +29,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, _, stmt| {
         let counted = stmt.as_loop()?;
         let has_loops = counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
+        // A loop over whole short rows, with nothing beside it, runs in vectors together with this one.
+        let is_over_channels = matches!(counted.body.as_slice(), [only] if only.as_loop().is_some_and(stores_neighbours));
+        let most = if stores_neighbours(counted) { MOST_TRIPS } else { SHORTEST_VECTOR - 1 };
         if !has_loops
-            || !stores_neighbours(counted)
-            || size(&counted.body, function)? > MOST_STATEMENTS
+            || is_over_channels && !stores_neighbours(counted)
+            || size(&counted.body, most, function)? > MOST_STATEMENTS
         {
             return None;
         }
@@ -57,17 +62,22 @@ fn trips(stmt: &Stmt, function: &mut Function) -> Option<i64> {
 }
 
 /// How many statements `block` has once it is written out; `None` if it should not be.
-fn size(block: &[Stmt], function: &mut Function) -> Option<i64> {
+fn size(block: &[Stmt], most_trips: i64, function: &mut Function) -> Option<i64> {
     let each = block.iter().map(|stmt| match &stmt.kind {
         _ if stmt.attrs.has(attr::KEEP) => Some(0),
         StmtKind::For(counted) if stmt.attrs.is_empty() && stmt.label.is_none() => {
-            let most = if stores_neighbours(counted) { SHORTEST_VECTOR - 1 } else { MOST_TRIPS };
+            let most = if stores_neighbours(counted) { SHORTEST_VECTOR - 1 } else { most_trips };
             let trips = trips(stmt, function).filter(|trips| (1..=most).contains(trips))?;
-            size(&counted.body, function)?.checked_mul(trips)
+            size(&counted.body, most_trips, function)?.checked_mul(trips)
         }
+        StmtKind::Decl(_) => Some(0),
         _ if !is_plain(stmt) => None,
         StmtKind::If(branch) => {
-            Some(size(&branch.then, function)?.saturating_add(size(&branch.otherwise, function)?))
+            Some(size(&branch.then, most_trips, function)?.saturating_add(size(
+                &branch.otherwise,
+                most_trips,
+                function,
+            )?))
         }
         _ => Some(1),
     });
@@ -92,5 +102,5 @@ fn written_out(block: Block, function: &mut Function) -> Block {
             result.push(stmt);
         }
     }
-    result
+    as_scalars(result, function)
 }

@@ -14,6 +14,8 @@ const LATENCY: f64 = 4.0;
 const LINE_PER_ELEMENT: f64 = 3.0;
 /// The most rows that run side by side. More would exceed the ways of a cache set, and the prefetcher's streams.
 const MOST_ROWS: i64 = 8;
+/// One instruction sums the distances between this many pairs of bytes.
+const BYTES_PER_DISTANCE: i64 = 16;
 /// An operand is worth copying into contiguous order if it is used this often.
 const REUSE_TO_PACK: i64 = 12;
 
@@ -129,14 +131,41 @@ impl Chooser<'_> {
     }
 
     fn suits_lanes(&self, axis: usize) -> bool {
-        self.traffic.axes[axis].is_free_inside
-            && self.lanes > 1
-            && self.traffic.axes[axis].extent >= self.lanes
+        self.traffic.axes[axis].is_free_inside && self.fills_lanes(axis)
+    }
+
+    fn fills_lanes(&self, axis: usize) -> bool {
+        self.lanes > 1 && self.traffic.axes[axis].extent >= self.lanes
+    }
+
+    /// The cycles of an iteration of a reduction along `axis`, if its lanes can hold partial results with no change of bits.
+    fn exact_reduction(&self, axis: usize) -> Option<f64> {
+        let traffic = self.traffic;
+        let is_contiguous = traffic.streams.iter().all(|own| own.motions[axis] != Motion::Strided);
+        if !traffic.is_reduction(axis)
+            || traffic.work.has_floats
+            || !is_contiguous
+            || !self.fills_lanes(axis)
+        {
+            return None;
+        }
+        let extent = traffic.axes[axis].extent;
+        let each = match traffic.work.sums_byte_distances && extent % BYTES_PER_DISTANCE == 0 {
+            true => 1.0 / BYTES_PER_DISTANCE as f64,
+            false => {
+                (self.arithmetic() + self.accesses(|own| f64::from(u8::from(!own.writes))))
+                    / self.lanes as f64
+            }
+        };
+        Some(
+            each + if traffic.work.sums_byte_distances { 1.0 } else { 4.0 * LATENCY }
+                / extent as f64,
+        )
     }
 
     fn stream(&self, axis: usize) -> Kernel {
         let traffic = self.traffic;
-        let is_vector = self.suits_lanes(axis);
+        let is_vector = traffic.axes[axis].is_ordered_inside && self.fills_lanes(axis);
         // A C compiler writes out a loop that is this short, and the processor overlaps one run of it with the next.
         let is_written_out =
             traffic.axes[axis].extent < MOST_ROWS && axis + 1 == traffic.axes.len();
@@ -147,7 +176,7 @@ impl Chooser<'_> {
             Motion::Strided => 2.0 * LINE_PER_ELEMENT * lanes as f64,
         });
         let chain = match () {
-            _ if traffic.axes[axis].is_free_inside || is_written_out => 0.0,
+            _ if traffic.axes[axis].is_ordered_inside || is_written_out => 0.0,
             _ if traffic.is_reduction(axis) => {
                 if traffic.work.has_floats {
                     LATENCY
@@ -164,6 +193,7 @@ impl Chooser<'_> {
         let cycles =
             (self.arithmetic() + accesses).max(chain) / lanes as f64 / self.filling(axis, lanes)
                 + entry;
+        let cycles = self.exact_reduction(axis).unwrap_or(cycles);
         let (inner, vector) =
             if is_vector { (Vec::new(), Some((axis, 1))) } else { (vec![axis], None) };
         Kernel { style: Style::Stream, inner, jam: None, vector, lanes, cycles }
@@ -269,7 +299,7 @@ impl Chooser<'_> {
     fn interleaved(&self) -> Vec<Kernel> {
         let traffic = self.traffic;
         let along = traffic.contiguous_axis();
-        if traffic.axes[along].is_free_inside || traffic.is_reduction(along) {
+        if traffic.axes[along].is_ordered_inside || traffic.is_reduction(along) {
             return Vec::new();
         }
         let carried = traffic.streams.iter().filter(|stream| stream.writes).count().max(1) as i64;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lxopt_nest::{Group, Motion, Work, estimated_extent};
-use lxopt_poly::Reference;
+use lxopt_poly::{Dependence, Reference};
 use lxopt_sets::{Aff, Atom, GaveUp};
 
 /// A row of the plan that is still to be scanned.
@@ -17,6 +17,8 @@ pub(crate) struct Axis {
     pub is_parallel: bool,
     /// Whether its loop carries no dependence when it is the innermost.
     pub is_free_inside: bool,
+    /// Whether vectors that follow one another keep the dependences that it carries there.
+    pub is_ordered_inside: bool,
 }
 
 /// One cell that the body touches in each iteration.
@@ -69,7 +71,19 @@ impl<'a> Traffic<'a> {
                 innermost.allows(&row(level))? && innermost.is_parallel(&row(level))?;
             let is_permutable = body.allows(&row(level))?;
             let is_parallel = is_permutable && body.is_parallel(&row(level))?;
-            axes.push(Axis { level, extent, step, is_permutable, is_parallel, is_free_inside });
+            let against_text = |own: &Dependence| !nest.model.follows_text(own);
+            let is_ordered_inside = is_free_inside
+                || innermost.allows(&row(level))?
+                    && innermost.first_carried(&row(level), against_text)?.is_none();
+            axes.push(Axis {
+                level,
+                extent,
+                step,
+                is_permutable,
+                is_parallel,
+                is_free_inside,
+                is_ordered_inside,
+            });
         }
         let statements = body.members.iter().map(|&id| &nest.model.statements[id]).collect_vec();
         let depth = nest.model.statements[leader].depth();

@@ -1,6 +1,7 @@
 //! Turns innermost loops into explicit vector code, and the marked loops of a register tile into straight lines.
 
 mod channels;
+mod in_order;
 mod register_tile;
 mod relay;
 mod stream;
@@ -21,8 +22,8 @@ pub use widen::{Widener, unconditional_loads};
 pub const VECTORIZE: PassInfo = PassInfo {
     name: "vectorize",
     summary: "Write innermost loops and register tiles with vectors of the target's width",
-    description: "Each innermost loop that carries no dependence runs in vector lanes, unless gathering its operands \
-        would cost more than that saves. Tests become masks. A loop over pixels and the \
+    description: "Each innermost loop runs in vector lanes if that keeps its dependences, unless gathering its operands \
+        would cost more than that saves. Where their distance is a size, it is tested at run time. Tests become masks. A loop over pixels and the \
         short loop over their channels run as one. Where `--tile` has marked the short loops of a register \
         tile with `#[jam]` and `#[vector]`, they are unrolled, and the cells that the loops around them keep updating \
         stay in registers. Partial tiles are masked, and rows that run in lanes are transposed in registers. Marks are checked against the dependences, never trusted. No sum \
@@ -61,7 +62,7 @@ impl Site<'_> {
         let is_innermost =
             !stmt.as_loop()?.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
         let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
-            None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.checked_stream(stmt),
+            None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.with_named_offsets(stmt),
             None => self.channels(stmt),
             tile => Ok(tile),
         });

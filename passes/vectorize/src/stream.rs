@@ -7,7 +7,7 @@ use lxopt_ir::{
     StmtKind, attr,
 };
 use lxopt_nest::Work;
-use lxopt_poly::{Scope, tidy};
+use lxopt_poly::{Model, Scope, most_trips, tidy};
 use lxopt_sets::GaveUp;
 
 use crate::Site;
@@ -43,10 +43,19 @@ impl Site<'_> {
         }) {
             return Ok(None);
         }
-        let refusal = match self.refusal(counted) {
-            Some(reason) => Some(reason.to_string()),
-            None => self.carried_dependence(stmt)?,
-        };
+        let (mut refusal, mut hazard) = (self.refusal(counted).map(String::from), None);
+        if refusal.is_none() {
+            let model = self.loop_model(stmt);
+            refusal = self.carried_dependence(&model)?;
+            if refusal.is_some()
+                && !model.loops.is_empty()
+                && !stmt.attrs.has(attr::PARALLEL)
+                && !stmt.attrs.has(attr::PIPELINE)
+            {
+                hazard = self.hazard(counted, &model)?;
+                refusal = refusal.filter(|_| hazard.is_none());
+            }
+        }
         let name = self.function.name_of(counted.var);
         if let Some(reason) = refusal {
             self.context.remark(stmt.span, format!("'{name}' is not vectorized: {reason}"));
@@ -56,6 +65,9 @@ impl Site<'_> {
             stmt.span,
             format!("'{name}' runs in {} vector lanes", self.lanes(&counted.body)),
         );
+        if let Some(hazard) = hazard {
+            return Ok(Some(self.in_order(stmt, counted, hazard)));
+        }
         if let Some(halves) = self.split_at_threshold(stmt, counted) {
             return Ok(Some(halves));
         }
@@ -75,16 +87,21 @@ impl Site<'_> {
         refusal(counted, self.lanes(&counted.body), self.function, self.scope)
     }
 
-    fn carried_dependence(&self, stmt: &Stmt) -> Result<Option<String>, GaveUp> {
+    fn loop_model(&self, stmt: &Stmt) -> Model {
         // Bounds that are not affine would hide the loop from the model, and only make dependences fewer.
         let mut model = self.model(stmt);
         if let (true, Some(counted)) = (model.loops.is_empty(), stmt.as_loop()) {
-            let range = Range::exclusive((-(1 << 39)).into(), (1 << 39).into());
+            let step = if counted.descends() { -1 } else { 1 };
+            let range = Range::exclusive((-step << 39).into(), (step << 39).into());
             model = self.model(
-                &Stmt::for_loop(counted.var, range, 1, counted.body.clone(), stmt.span)
+                &Stmt::for_loop(counted.var, range, step, counted.body.clone(), stmt.span)
                     .with_attrs(stmt.attrs.clone()),
             );
         }
+        model
+    }
+
+    fn carried_dependence(&self, model: &Model) -> Result<Option<String>, GaveUp> {
         if model.loops.is_empty() {
             return Ok(Some("its body cannot be modelled".into()));
         }
@@ -104,9 +121,7 @@ impl Site<'_> {
             .map(|(name, bound)| self.named(name, bound, stmt, &mut block));
         let is_threaded = stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE);
         let is_short = length == Length::Short
-            || tidy(end.clone() - start.clone(), self.function)
-                .as_int()
-                .is_some_and(|length| length < SHORT_LOOP * lanes);
+            || most_trips(counted, self.function).is_some_and(|length| length < SHORT_LOOP * lanes);
         if let Some(stores) = final_stores(&counted.body).filter(|_| !is_threaded && !is_short)
             && stores.iter().all(|store| {
                 Walk::of(&store.target, counted.var, self.function, self.scope, &|_| false)
