@@ -40,12 +40,15 @@ int reasons(int n, double *a, double *b, const int *index, volatile double *port
   // expected-remark @+2 {{a cast to a pointer to a variable-length array is not modelled}}
   // expected-note @+1 {{that is here}}
   for (int i = 0; i < n; i++) ((double(*)[n])a)[i][0] = 1;
-  // expected-remark @+2 {{a 'switch' is not modelled}}
+  // expected-remark @+2 {{a 'switch' with a declaration or an inner label}}
   // expected-note @+1 {{that is here}}
-  for (int i = 0; i < n; i++) switch (index[i]) { case 1: a[i] = 0; }
-  // expected-remark @+2 {{a jump out of the loop is not modelled}}
+  for (int i = 0; i < n; i++) switch (index[i]) { case 1: if (i) { case 2: a[i] = 0; } }
+  // expected-remark @+2 {{it does nothing but decide on a call or a jump}}
   // expected-note @+1 {{that is here}}
   for (int i = 0; i < n; i++) if (a[i] < 0) return i;
+  // expected-remark @+2 {{whether a call or a jump is reached depends on what the loop stores in 'a'}}
+  // expected-note @+1 {{that is here}}
+  for (int i = 1; i < n; i++) if ((a[i] += a[i - 1]) < 0) return i;
   return -1;
 }
 

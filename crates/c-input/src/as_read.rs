@@ -57,13 +57,10 @@ pub(crate) fn definition(host: Host, region: &Region, prefix: &str) -> String {
             Argument::Value { text, ty } if !text.starts_with('(') => {
                 tests.extend([has_type(text, *ty)])
             }
-            Argument::Array { element, sizes, .. } => {
+            Argument::Array { element, layout, .. } => {
                 tests.insert(has_type(&element.0, element.1));
                 tests.extend(
-                    sizes
-                        .iter()
-                        .filter(|size| size.0 != element.0)
-                        .map(|(text, bytes)| format!("sizeof({text}) == {bytes}")),
+                    layout.iter().map(|test| test.replacen("$IS(", &format!("{prefix}IS("), 1)),
                 );
             }
             _ => {}

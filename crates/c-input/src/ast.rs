@@ -25,8 +25,7 @@ pub(crate) struct Unit {
     pub(crate) functions: IndexMap<String, Function>,
     /// Where each declaration at file scope ends.
     pub(crate) declaration_ends: Vec<usize>,
-    /// The functions of their arguments alone, each with the offset of its first declaration, or 0 in a header.
-    pub(crate) const_functions: IndexMap<String, usize>,
+    pub(crate) pure_functions: IndexMap<String, PureFunction>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,10 +36,25 @@ pub(crate) enum Type {
     Pointer(Rc<Type>),
     /// With its length, if that is a constant.
     Array(Rc<Type>, Option<i64>),
-    /// With its spelling and its size.
-    Record(Rc<str>, i64),
+    /// With its spelling, its size and, if it is a small struct of numbers alone, its members.
+    Record(Rc<str>, i64, Rc<[(Field, Scalar)]>),
     /// Anything else, volatile types among them, with its spelling.
     Other(Rc<str>),
+}
+
+/// A member of a struct.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Field {
+    pub(crate) name: Rc<str>,
+    /// In bytes.
+    pub(crate) offset: i64,
+}
+
+/// A function whose result depends on its arguments and at most on memory, and which has no other effect.
+pub(crate) struct PureFunction {
+    /// The offset of its first declaration, or 0 in a header.
+    pub(crate) declared: usize,
+    pub(crate) reads_memory: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -125,9 +139,15 @@ pub(crate) enum StmtKind {
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
     Loop(Loop),
     Switch(Expr, Box<Stmt>),
-    /// With no name, a `case` or `default`.
-    Label(Option<String>, Box<Stmt>),
+    Label(Label, Box<Stmt>),
     Jump(Jump),
+}
+
+pub(crate) enum Label {
+    Named(String),
+    /// With its value, unless it is a range.
+    Case(Option<i64>),
+    Default,
 }
 
 pub(crate) enum Jump {
@@ -171,11 +191,13 @@ pub(crate) enum ExprKind {
     Comma(Box<Expr>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Index(Box<Expr>, Box<Expr>),
-    Member(Box<Expr>, String),
+    Member(Box<Expr>, Field),
     AddressOf(Box<Expr>),
     Call(String, Vec<Expr>),
     /// An initializer in braces.
     List(Vec<Expr>),
+    /// A string literal.
+    Text,
     /// What a remark calls it, and the expressions in it.
     Other(&'static str, Vec<Expr>),
 }
@@ -205,12 +227,20 @@ impl Type {
         }
     }
 
+    /// Its members, if it is a struct that is modelled as a value.
+    pub(crate) fn fields(&self) -> Option<&[(Field, Scalar)]> {
+        match self {
+            Self::Record(.., fields) if !fields.is_empty() => Some(fields),
+            _ => None,
+        }
+    }
+
     /// Its size, if that is a constant that does not depend on the size of a pointer.
     pub(crate) fn bytes(&self) -> Option<i64> {
         match self {
             Self::Number(scalar) => Some(scalar.bytes() as i64),
             Self::Array(element, length) => element.bytes()?.checked_mul((*length)?),
-            Self::Record(_, bytes) => Some(*bytes),
+            Self::Record(_, bytes, _) => Some(*bytes),
             _ => None,
         }
     }
@@ -220,7 +250,7 @@ impl Expr {
     pub(crate) fn operands(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match &self.kind {
-            Int(_) | Float(_) | Var(_) => Vec::new(),
+            Int(_) | Float(_) | Var(_) | Text => Vec::new(),
             Cast(a) | Unary(_, a) | Step { target: a, .. } | Member(a, _) | AddressOf(a) => vec![a],
             Binary(_, a, b) | Assign(_, a, b) | Comma(a, b) | Index(a, b) => vec![a, b],
             Conditional(test, a, b) => vec![test, a, b],
@@ -252,6 +282,15 @@ impl Expr {
     pub(crate) fn target(&self) -> Option<&Expr> {
         match &self.kind {
             ExprKind::Assign(_, target, _) | ExprKind::Step { target, .. } => Some(target),
+            _ => None,
+        }
+    }
+
+    /// The variable that this node itself assigns, or a member of which it does.
+    pub(crate) fn assigned_var(&self) -> Option<CVar> {
+        match &self.target()?.kind {
+            ExprKind::Var(var) => Some(*var),
+            ExprKind::Member(record, _) => record.as_var(),
             _ => None,
         }
     }
@@ -359,6 +398,10 @@ impl Stmt {
     /// `do { … } while (0)` does not count.
     pub(crate) fn is_loop(&self) -> bool {
         matches!(&self.kind, StmtKind::Loop(turns) if !turns.runs_once())
+    }
+
+    pub(crate) fn has_label(&self) -> bool {
+        matches!(self.kind, StmtKind::Label(..)) || self.children().into_iter().any(Stmt::has_label)
     }
 
     /// Whether a jump that passes `test` leaves this statement.

@@ -12,6 +12,7 @@ use crate::ast::{Function, Stmt, StmtKind, Unit};
 use crate::lower::{self, Declined, Host, Stop};
 use crate::pragma::{self, Pragma};
 use crate::region::{Outlined, Region, Site};
+use crate::rounding::Products;
 use crate::text::{Text, Token, contains};
 use crate::{Options, as_read};
 
@@ -75,7 +76,9 @@ pub(crate) fn regions(
             region.kernel.function.name =
                 numbered.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
             let lines = [text.line(region.span.start), text.line(region.span.end)];
-            sites.push(Site { as_read: as_read::definition(host, &region, prefix), region, lines });
+            let (as_read, products) =
+                (as_read::definition(host, &region, prefix), Products::of(host, &region));
+            sites.push(Site { region, lines, as_read, products });
         }
         hosts.push(Outlined {
             name: function.name.clone(),
@@ -346,14 +349,21 @@ impl<'a> Search<'a> {
         }
         let declined =
             match self.translate(run, Span { start: self.start(first), end: last.span.end }) {
+                // The loops beside one with a rare branch do not share its fate.
+                Ok(Region { rare: Some(span), .. }) if run.len() > 1 => {
+                    Declined { span, reason: String::new(), advice: None }
+                }
                 Ok(mut region) => {
                     self.diagnostics.append(&mut region.warnings);
+                    let has_rare_branch = region.rare.is_some();
                     self.regions.push(region);
-                    return Ok(());
+                    return if has_rare_branch { self.within_original(first) } else { Ok(()) };
                 }
                 Err(Stop::Declined(declined)) => declined,
                 Err(Stop::Error(error)) => return Err(error),
-                Err(Stop::Written(_)) => unreachable!("the translation starts again by itself"),
+                Err(Stop::Written(_) | Stop::MayLeave) => {
+                    unreachable!("the translation starts again by itself")
+                }
             };
         if run.len() == 1 {
             self.remark(first, declined);
@@ -363,6 +373,14 @@ impl<'a> Search<'a> {
         [&run[..fault], &run[fault..=fault], &run[fault + 1..]]
             .into_iter()
             .try_for_each(|part| self.run(part))
+    }
+
+    /// The original text runs whenever a rare branch is taken, so its inner loops become regions too.
+    fn within_original(&mut self, stmt: &'a Stmt) -> Found {
+        let said = self.diagnostics.len();
+        self.inside(stmt, 0)?;
+        self.diagnostics.truncate(said);
+        Ok(())
     }
 
     fn translate(&self, run: &[&Stmt], span: Span) -> Result<Region, Stop> {

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::ast::{CVar, Expr, ExprKind, Function, Jump, Stmt, StmtKind, Storage, Type, Variables};
+use crate::ast::{
+    CVar, Expr, ExprKind, Function, Jump, Label, Stmt, StmtKind, Storage, Type, Variables,
+};
 
 /// The control-flow graph of a function.
 #[derive(Default)]
@@ -215,9 +217,11 @@ impl<'a> Builder<'a> {
             }
             StmtKind::Label(name, inner) => {
                 let first = self.stmt(inner, next, targets);
-                match name.as_ref().map(|name| self.label(name)) {
-                    Some(label) => self.flow.nodes[label].next.push(first),
-                    None => self.cases.push(first),
+                if let Label::Named(name) = name {
+                    let label = self.label(name);
+                    self.flow.nodes[label].next.push(first);
+                } else {
+                    self.cases.push(first);
                 }
                 first
             }

@@ -17,6 +17,7 @@ mod flow;
 mod lower;
 mod pragma;
 mod region;
+mod rounding;
 mod self_check;
 mod small;
 mod text;
@@ -37,6 +38,8 @@ pub struct Options {
     pub only: Vec<String>,
     /// Functions to leave alone.
     pub skip: Vec<String>,
+    /// Other C files of the program, whose functions may be inlined.
+    pub libraries: Vec<String>,
 }
 
 /// Why a file cannot be read.
@@ -44,7 +47,7 @@ pub struct Options {
 pub enum Error {
     /// The library that parses C is missing.
     #[error(
-        "C input needs libclang 17 or later: install it, or set LIBCLANG_PATH to its directory"
+        "C input needs libclang 17 or later: install it ('apt install libclang1-22', 'dnf install clang-libs'), or set LIBCLANG_PATH to its directory"
     )]
     NoLibrary,
     /// libclang would not start.
@@ -59,6 +62,9 @@ pub enum Error {
     /// A compilation database is malformed, or does not list the file.
     #[error("{0}")]
     Database(String),
+    /// One of [`Options::libraries`] cannot be read, or does not compile.
+    #[error("{0}")]
+    Library(String),
 }
 
 /// One of clang's errors or notes.
@@ -84,6 +90,8 @@ impl File {
     /// Parses `source`, which is at `path` as far as `#include` is concerned.
     pub fn read(source: &str, path: &str, options: &Options) -> Result<Self, Error> {
         let (unit, text) = clang::parse(source, path, &options.flags)?;
+        let borrow = |unit, library: &String| clang::borrow(unit, library, &options.flags);
+        let unit = options.libraries.iter().try_fold(unit, borrow)?;
         let prefixes = (1..)
             .map(|number| if number == 1 { "lxopt_".into() } else { format!("lxopt{number}_") });
         let prefix =

@@ -14,8 +14,10 @@ pub(crate) enum Argument {
         text: String,
         /// That element, and its type.
         element: (String, Scalar),
-        /// Parts of it, with the sizes that its shape was made from.
-        sizes: Vec<(String, i64)>,
+        /// C tests of the sizes and offsets that its shape was made from.
+        layout: Vec<String>,
+        /// Whether the kernel loads its row pointers under another type.
+        is_punned: bool,
     },
     /// The address of something that is loaded before the region, for the guard to watch.
     Watched(String),
@@ -42,6 +44,8 @@ pub(crate) struct Region {
     pub(crate) scalars: Vec<(String, Scalar)>,
     /// C tests that must hold, in this order, before the arguments are evaluated.
     pub(crate) preconditions: Vec<String>,
+    /// The first branch that the guard has to rule out.
+    pub(crate) rare: Option<Span>,
     pub(crate) inlined: Vec<String>,
     pub(crate) externs: Vec<lxopt_ir::Extern>,
     pub(crate) warnings: Vec<Diagnostic>,
@@ -54,6 +58,7 @@ pub(crate) struct Site {
     pub(crate) lines: [usize; 2],
     /// The definition of a macro that tests whether its text still means what it did.
     pub(crate) as_read: String,
+    pub(crate) products: crate::rounding::Products,
 }
 
 /// The regions of one C function.

@@ -75,7 +75,7 @@ const BEHIND: &str = "    if ($holds) {
 @arrays      }
       __builtin_free($after);
       __builtin_free($list);
-      (void)$line;
+      (void)$line, (void)$next;
 ";
 
 impl Writer<'_> {

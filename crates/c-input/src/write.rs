@@ -1,11 +1,13 @@
 //! Puts the transformed regions back into the text of the file.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use lxopt_emit_c::Contraction;
-use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Stmt, attr};
+use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Span, Stmt, attr};
 
 use crate::region::{Argument, Callable, Outlined, Region, Site, c_type};
-use crate::{File, as_read, self_check, small};
+use crate::{File, as_read, rounding, self_check, small};
 
 /// How to write a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,7 +48,7 @@ impl File {
             let changed = host
                 .sites
                 .iter()
-                .filter_map(|site| Some((site, writer.kernel(&site.region, transformed)?)))
+                .filter_map(|site| Some((site, writer.kernel(site, transformed)?)))
                 .collect_vec();
             for &(site, kernel) in &changed {
                 let (span, [first, last]) = (site.region.span, site.lines);
@@ -56,17 +58,16 @@ impl File {
                     text.replace('\n', &format!("\n{indent}"))
                         .replace(&format!("\n{indent}#"), "\n#")
                 };
-                edits.push((span.start, format!("{}\n#line {first}\n{indent}", indented(before))));
-                edits.push((
-                    span.end,
-                    format!("{}\n#line {last}\n", indented(format!("\n{after}"))),
-                ));
+                let before = format!("{}\n#line {first}\n{indent}", indented(before));
+                let after = format!("{}\n#line {last}\n", indented(format!("\n{after}")));
+                edits.push((span, [before, after]));
             }
+            let products = changed.iter().filter(|_| options.is_strict);
+            edits.extend(products.flat_map(|(site, _)| site.products.edits(prefix)).unique());
             if !changed.is_empty() {
-                edits.push((
-                    host.insertion.0,
-                    self.block(host, changed.iter().map(|pair| pair.0), writer),
-                ));
+                let block = self.block(host, changed.iter().map(|pair| pair.0), writer);
+                let span = Span { start: host.insertion.0, end: host.insertion.0 };
+                edits.push((span, [block, String::new()]));
             }
         }
         (self.edited(edits), diagnostics)
@@ -97,6 +98,7 @@ impl File {
         let helpers = [
             as_read::HELPERS,
             HELPERS,
+            if writer.options.is_strict { rounding::HELPERS } else { "" },
             if writer.options.checks_itself { self_check::HELPERS } else { "" },
         ];
         block += &format!("#ifndef $HELPERS\n#define $HELPERS\n{}#endif\n", helpers.concat())
@@ -113,17 +115,18 @@ impl File {
             contraction,
         );
         block.extend(sites.map(|site| site.as_read.as_str()));
-        if writer.options.is_strict {
-            block += UNCONTRACTED_FUNCTION;
-        }
         format!("{block}#line {line}\n")
     }
 
-    fn edited(&self, mut insertions: Vec<(usize, String)>) -> String {
-        insertions.sort_by_key(|insertion| insertion.0);
+    /// The source with two texts around each of some spans, which nest.
+    fn edited(&self, edits: Vec<(Span, [String; 2])>) -> String {
+        let insertions = edits.into_iter().flat_map(|(Span { start, end }, [before, after])| {
+            [((start, true, Reverse(end)), before), ((end, false, Reverse(start)), after)]
+        });
+        let insertions = insertions.sorted_by_key(|insertion| insertion.0);
         let line_end = if self.source.contains("\r\n") { "\r\n" } else { "\n" };
         let (mut text, mut copied) = (String::new(), 0);
-        for (offset, inserted) in insertions {
+        for ((offset, ..), inserted) in insertions {
             text.extend([&self.source[copied..offset], &inserted.replace('\n', line_end)]);
             copied = offset;
         }
@@ -144,19 +147,18 @@ const RANK_HELPERS: &str = "\
   do { type $copy = x; MPI_Bcast(&$copy, sizeof $copy, MPI_BYTE, 0, MPI_COMM_WORLD); x = $copy; } while (0)
 ";
 
-/// The original text, which runs if the guard fails, must round as the kernel does. gcc can be told so
-/// only for a whole function, and clang for a block.
-const UNCONTRACTED_FUNCTION: &str = "#if defined(__GNUC__) && !defined(__clang__)\n__attribute__((__optimize__(\"fp-contract=off\")))\n#endif\n";
-const UNCONTRACTED_BLOCK: &str = "\n#ifdef __clang__\n#pragma clang fp contract(off)\n#endif";
-
 impl Writer<'_> {
     /// The function that is to stand in for a region, if any.
-    fn kernel<'m>(&mut self, region: &Region, transformed: &'m Module) -> Option<&'m Function> {
+    fn kernel<'m>(&mut self, site: &Site, transformed: &'m Module) -> Option<&'m Function> {
+        let region = &site.region;
         let original = &region.kernel.function;
         let kernel =
             transformed.functions.iter().find(|function| function.name == original.name)?;
-        let is_rewritten = self.options.outlines_all || kernel.to_string() != original.to_string();
+        let is_changed = self.options.outlines_all || kernel.to_string() != original.to_string();
+        let is_rewritten = is_changed && !(self.options.is_strict && site.products.may_fuse());
         let outcome = match is_rewritten {
+            false if is_changed => "stays as it is: a macro hides a product that must not be fused",
+            true if region.rare.is_some() => "is rewritten, for runs that take no rare branch",
             false => "stays as it is: no pass changed it",
             true if region.guard.always_holds() && region.preconditions.is_empty() => {
                 "is rewritten"
@@ -183,6 +185,7 @@ impl Writer<'_> {
             .iter()
             .cloned()
             .chain([as_read::name(region, prefix)])
+            .chain(self.options.is_strict.then(|| lxopt_emit_c::strictness_test(&self.own_prefix)))
             .chain(region.preconditions.iter().cloned())
             .join(" && ");
         let mut before = if region.guard.always_holds() {
@@ -191,6 +194,11 @@ impl Writer<'_> {
             let guard = Callable::pruned(region.guard.clone().into_function(), &region.arguments);
             let call =
                 self.call(&guard, &format!("{name}_guard"), Some(&format!("&{prefix}holds")));
+            let call = if has_other_types(&guard) {
+                format!("{{ {prefix}BARRIER; {call} }}")
+            } else {
+                call
+            };
             format!("{{\n  _Bool {prefix}holds = 0;\n  if ({tests})\n    {call}\n")
         };
         let mut function = kernel.clone();
@@ -206,13 +214,14 @@ impl Writer<'_> {
         }
         let kernel = Callable { function, arguments: region.kernel.arguments.clone() };
         let mut call = self.call(&kernel, &format!("{name}_fast"), None);
-        let is_wide = |argument: &Argument| {
-            matches!(argument, Argument::Array { element: (_, Scalar::I64 | Scalar::U64), .. })
-        };
-        if kernel.arguments.iter().any(is_wide) {
+        if has_other_types(&kernel) {
             call = format!("{prefix}BARRIER; {call} {prefix}BARRIER;");
         }
-        let strictness = if self.options.is_strict { UNCONTRACTED_BLOCK } else { "" };
+        let [strictness, end] = if self.options.is_strict {
+            site.products.brackets(prefix)
+        } else {
+            Default::default()
+        };
         let results = cells(region);
         let cells = results.iter().map(|Cell { name, ty, first, .. }| {
             format!("{} {prefix}_{name} = {first};\n", c_type(*ty))
@@ -223,7 +232,7 @@ impl Writer<'_> {
         {
             return [
                 format!("{before}  {{ {}{ahead}\n  {{{strictness}", cells.format("    ")),
-                format!("  }}\n{behind}  }}\n}}"),
+                format!("{end}  }}\n{behind}  }}\n}}"),
             ];
         }
         before.extend(
@@ -242,7 +251,7 @@ impl Writer<'_> {
         let only = on_root.as_ref().map(|test| format!("if ({test}) ")).unwrap_or_default();
         [
             format!("{before}  }} else {only}{{{strictness}"),
-            format!("  }}\n{}}}", shared.format("")),
+            format!("{end}  }}\n{}}}", shared.format("")),
         ]
     }
 
@@ -253,6 +262,10 @@ impl Writer<'_> {
         let arguments = callee.arguments.iter().map(|argument| match argument {
             Argument::Value { text, ty: Scalar::U64 } => format!("({}){text}", c_type(Scalar::I64)),
             Argument::Value { text, .. } => text.clone(),
+            // One table may be passed for two types of member, which gcc would warn of.
+            Argument::Array { text, is_punned: true, .. } => {
+                format!("(void *){{{prefix}POINTER({text})}}")
+            }
             Argument::Array { text, .. } | Argument::Watched(text) => {
                 format!("{prefix}POINTER({text})")
             }
@@ -263,6 +276,17 @@ impl Writer<'_> {
         let last = last.map(|last| format!("{prefix}POINTER({last})"));
         format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
     }
+}
+
+/// Whether a function accesses memory under a type that C keeps apart from the user's.
+fn has_other_types(callee: &Callable) -> bool {
+    callee.arguments.iter().any(|argument| {
+        matches!(
+            argument,
+            Argument::Array { element: (_, Scalar::I64 | Scalar::U64), .. }
+                | Argument::Array { is_punned: true, .. }
+        )
+    })
 }
 
 /// A remark for each nest that a pragma would help.

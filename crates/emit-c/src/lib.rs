@@ -78,6 +78,11 @@ pub fn embedded(
     unit.finish(&definitions, contraction)
 }
 
+/// A C test that the compiler has kept to [`Contraction::Off`] in the [`embedded`] block with this prefix.
+pub fn strictness_test(prefix: &str) -> String {
+    format!("{prefix}{}is_strict", names::HELPER_PREFIX)
+}
+
 /// A warning for each function that [`source`] cannot define under its own name.
 pub fn renamings(module: &Module) -> Vec<Diagnostic> {
     let unit = Unit::standalone(module);

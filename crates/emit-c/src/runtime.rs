@@ -19,9 +19,27 @@ const GCC_STRICT: &str = r#""no-fast-math", "no-trapping-math", "fp-contract=off
 const CLANG_STRICT: &str = "#pragma float_control(precise, on, push)\n#pragma clang fp contract(off)\n\
     #ifdef __FAST_MATH__\n#pragma clang fp exceptions(maytrap)\n#endif\n";
 
+/// clang's `-ffp-contract=fast` overrides every pragma, and no macro reveals it. So the instruction is taken away,
+/// where nothing else goes with it. Elsewhere `$is_strict` tries whether a product is rounded.
+const CLANG_WITHOUT_FMA: &str = "#if (defined(__x86_64__) || defined(__i386__)) && !defined(__AVX512F__) && @
+#define $unfused __attribute__((__target__(\"no-fma,no-fma4\")))
+#define $is_strict 1
+#elif defined(__FAST_MATH__)
+#define $unfused
+#define $is_strict 1
+#else
+#define $unfused
+#define $is_strict __extension__({ _Pragma(\"clang fp contract(off)\") volatile double $x = 1 + 0x1p-30; $x * $x - (1 + 0x1p-29) <= 0; })
+#endif
+";
+
 /// What stands before and after the generated code. `$kernel` marks each function: it must not be inlined
 /// into a caller that has other floating-point settings.
-pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (String, String) {
+pub(crate) fn brackets(
+    contraction: Contraction,
+    widest_vector: usize,
+    calls_fma: bool,
+) -> (String, String) {
     let ignore = |list: &str| {
         list.split(' ')
             .map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n"))
@@ -29,22 +47,27 @@ pub(crate) fn brackets(contraction: Contraction, widest_vector: usize) -> (Strin
     };
     let (clang_strict, gcc_strict, restore) = match contraction {
         Contraction::Off => (
-            CLANG_STRICT,
+            CLANG_STRICT.to_owned()
+                + &CLANG_WITHOUT_FMA.replace('@', if calls_fma { "0" } else { "1" }),
             format!(" __attribute__((__optimize__({GCC_STRICT})))"),
             "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
         ),
-        Contraction::Allowed => ("", String::new(), ""),
+        Contraction::Allowed => (String::new(), String::new(), ""),
     };
     // Predictive commoning spills the registers of interleaved rows.
     let no_contraction =
         if contraction == Contraction::Off { format!(", {GCC_STRICT}") } else { String::new() };
+    let (unfused, is_strict) = match contraction {
+        Contraction::Off => (" $unfused", "#define $is_strict 1\n"),
+        Contraction::Allowed => ("", ""),
+    };
     // Otherwise clang splits 512-bit vectors in two on Intel processors.
     let width =
         if widest_vector >= 64 { " __attribute__((__min_vector_width__(512)))" } else { "" };
     let open = format!(
-        "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}{clang_strict}#define $settings{width}\n\
+        "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}{clang_strict}#define $settings{width}{unfused}\n\
          #define $as_planned $settings\n\
-         #else\n{}#define $settings{gcc_strict}\n\
+         #else\n{}{is_strict}#define $settings{gcc_strict}\n\
          #define $as_planned __attribute__((__optimize__(\"no-predictive-commoning\"{no_contraction})))\n#endif\n\
          #define $kernel __attribute__((__noinline__)) $settings\n\
          #define $inline static __inline__ __attribute__((__always_inline__)) $settings\n",

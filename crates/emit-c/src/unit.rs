@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Extern, Function, Module, Scalar, Type};
+use lxopt_ir::{Expr, Extern, Function, MathFn, Module, Scalar, Type};
 
 use crate::names::{self, HELPER_PREFIX};
 use crate::{Contraction, runtime};
@@ -21,6 +21,7 @@ pub(crate) struct Unit<'a> {
     /// Each helper's definition, after those that it uses.
     helpers: RefCell<IndexMap<String, String>>,
     widest_vector: Cell<usize>,
+    calls_fma: bool,
 }
 
 impl<'a> Unit<'a> {
@@ -56,7 +57,12 @@ impl<'a> Unit<'a> {
     fn new(functions: &'a [Function], externs: &'a [Extern], prefix: Option<&'a str>) -> Self {
         let names = externs.iter().map(|e| &e.name).chain(functions.iter().map(|f| &f.name));
         let symbols = names.map(|name| (name.as_str(), name.clone())).collect();
-        Self { prefix, externs, symbols, helpers: RefCell::default(), widest_vector: Cell::new(0) }
+        let mut calls_fma = false;
+        for stmt in functions.iter().flat_map(|function| &function.body) {
+            stmt.walk_exprs(&mut |node| calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _)));
+        }
+        let (helpers, widest_vector) = Default::default();
+        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma }
     }
 
     pub fn symbol(&self, name: &str) -> &str {
@@ -136,7 +142,8 @@ impl<'a> Unit<'a> {
     /// The helpers and `definitions`, between the lines that set and restore the compiler's state.
     pub fn finish(&self, definitions: &str, contraction: Contraction) -> String {
         let helpers = self.helpers.borrow().values().map(|helper| format!("{helper}\n")).join("");
-        let (open, close) = runtime::brackets(contraction, self.widest_vector.get());
+        let (open, close) =
+            runtime::brackets(contraction, self.widest_vector.get(), self.calls_fma);
         let gap = if helpers.is_empty() { "" } else { "\n" };
         let prefix = format!("{}{HELPER_PREFIX}", self.prefix.unwrap_or_default());
         format!("{open}\n{helpers}{gap}{definitions}\n{close}").replace('$', &prefix)

@@ -23,9 +23,12 @@ mod interval;
 mod polynomial;
 mod program;
 mod rows;
+mod scan;
 mod sites;
+mod tables;
 mod test;
 mod unread;
+mod until;
 
 use lxopt_ir::{
     Access, Attrs, BinaryOp, Expr, Function, Range, Scalar, Shape, Span, Stmt, StmtKind, VarId,
@@ -33,10 +36,14 @@ use lxopt_ir::{
 
 pub use delinearize::for_each_access;
 pub use polynomial::simplified;
+pub use program::not as negation;
 pub use unread::remove_unread_locals;
+pub use until::{UNTIL, has_turn, stop_early};
 
 /// Marks an `assume` that the guard has to establish.
 const REQUIRED: &str = "required";
+/// The same for one that may depend on data.
+const EXPECTED: &str = "expected";
 
 /// What the source language says of two array arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +68,7 @@ pub struct Promises<'a> {
 /// The test for one function.
 #[derive(Clone, Debug)]
 pub struct Guard {
-    /// Statements that prepare the test, and access no array. It has the arguments of the protected
+    /// Statements that prepare the test, and store to no array. It has the arguments of the protected
     /// function, and its variables extend that function's.
     pub setup: Function,
     /// After the setup, whether the protected function may run.
@@ -100,9 +107,20 @@ pub fn require(value: Expr, least: i64, most: i64, span: Span) -> Stmt {
     Stmt::new(StmtKind::Assume(test), span).with_attrs(Attrs::flag(REQUIRED))
 }
 
-/// Whether [`require`] made `stmt`.
+/// A statement that asks the guard to show, by a dry run, that `test` holds whenever control reaches it.
+/// It stands for a branch whose other arm is left to the original. [`protect`] removes it.
+pub fn expect(test: Expr, span: Span) -> Stmt {
+    Stmt::new(StmtKind::Assume(test), span).with_attrs(Attrs::flag(EXPECTED))
+}
+
+/// Whether [`expect`] made `stmt`.
+pub fn is_expectation(stmt: &Stmt) -> bool {
+    stmt.attrs.has(EXPECTED)
+}
+
+/// Whether [`require`] or [`expect`] made `stmt`.
 pub fn is_requirement(stmt: &Stmt) -> bool {
-    stmt.attrs.has(REQUIRED)
+    stmt.attrs.has(REQUIRED) || is_expectation(stmt)
 }
 
 /// Gives the flattened arrays of `function` their dimensions, and returns the test under which it is valid IR.

@@ -79,9 +79,13 @@ pub(crate) fn select(test: Expr, a: Expr, b: Expr) -> Expr {
     }
 }
 
-pub(crate) fn not(test: Expr) -> Expr {
-    test.as_int()
-        .map_or_else(|| Expr::unary(UnaryOp::Not, test.clone()), |value| Expr::bool(value == 0))
+/// The opposite of a test.
+pub fn not(test: Expr) -> Expr {
+    match test {
+        Expr::Int(value, _) => Expr::bool(value == 0),
+        Expr::Unary(UnaryOp::Not, inner) => *inner,
+        _ => Expr::unary(UnaryOp::Not, test),
+    }
 }
 
 /// `a <= b`.

@@ -3,57 +3,80 @@
 
 use lxopt_ir::{Access, BinaryOp, Expr, Range, Stmt, StmtKind, VarId, While};
 
-use crate::footprint::Footprint;
 use crate::program::{Program, all, any, at_most, not};
 
-/// The accessed part of a table: the same columns of consecutive rows.
-#[derive(Clone)]
-pub(crate) struct Rows {
-    pub(crate) array: VarId,
-    pub(crate) rows: [Expr; 2],
-    pub(crate) columns: [Expr; 2],
+/// The entries that are used at one level of a table.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Level {
+    pub(crate) ends: [Expr; 2],
+    pub(crate) step: i64,
 }
 
-/// The guard reads the pointer of every row between the first and the last, so the program must
-/// be certain to read those two. Returns the statement that makes it doubtful.
-pub(crate) fn doubtful_row(footprint: &Footprint) -> Option<lxopt_ir::Span> {
-    let is_plain = |subscript: &Expr| {
-        !subscript.any(&|node| match node {
-            Expr::Binary(BinaryOp::Mul, a, b) => a.as_int().or(b.as_int()).is_none(),
-            Expr::Binary(op, ..) => !matches!(op, BinaryOp::Add | BinaryOp::Sub),
-            _ => !matches!(node, Expr::Var(_) | Expr::Int(..)),
-        })
-    };
-    let (certain, doubtful): (Vec<_>, Vec<_>) =
-        (footprint.references.iter()).partition(|reference| {
-            reference.domain.is_exact && is_plain(&reference.access.subscripts[0])
-        });
-    let uncovered = doubtful.into_iter().find(|reference| {
-        !certain.iter().any(|other| {
-            other.access.subscripts[0] == reference.access.subscripts[0]
-                && reference.domain.iterators.starts_with(&other.domain.iterators)
-                && reference.domain.points.pieces().iter().all(|piece| {
-                    let contains = |outer: &lxopt_sets::Conj| {
-                        outer.constraints().iter().all(|own| piece.plain_implies(own))
-                    };
-                    other.domain.points.pieces().iter().any(contains)
-                })
-        })
-    });
-    uncovered.map(|reference| reference.span)
+/// The accessed part of a table: the same columns of a box of rows, which are numbered from 0.
+pub(crate) struct Rows {
+    array: VarId,
+    /// Each level's first subscript, its step and its number of entries.
+    levels: Vec<(Expr, i64, Expr)>,
+    count: Expr,
+    columns: [Expr; 2],
+}
+
+/// The address of the first accessed byte of a row, and the address past the last.
+pub(crate) fn row_bytes(array: VarId, row: &[Expr], [first, last]: &[Expr; 2]) -> [Expr; 2] {
+    [first.clone(), last.clone() + 1]
+        .map(|column| Expr::Address(Access::new(array, [row, &[column]].concat())))
 }
 
 impl Rows {
-    /// The address of the first accessed byte of a row, and the address past the last.
-    fn bytes(&self, row: Expr) -> [Expr; 2] {
-        [self.columns[0].clone(), self.columns[1].clone() + 1]
-            .map(|column| Expr::Address(Access::new(self.array, vec![row.clone(), column])))
+    /// There are no rows unless `is_safe` holds.
+    pub(crate) fn new(
+        array: VarId,
+        levels: Vec<Level>,
+        columns: [Expr; 2],
+        is_safe: Expr,
+        program: &mut Program,
+    ) -> Self {
+        let (mut count, mut is_used) = (Expr::index(1), vec![is_safe]);
+        let levels = levels.into_iter().map(|Level { ends: [first, last], step }| {
+            is_used.push(at_most(first.clone(), last.clone()));
+            let length = crate::simplified(&(last - first.clone()));
+            let steps = if step == 1 {
+                length
+            } else {
+                Expr::binary(BinaryOp::FloorDiv, length, step.into())
+            };
+            let entries = match steps.as_int() {
+                Some(steps) => (steps + 1).max(1).into(),
+                None => program.name("entries", Expr::binary(BinaryOp::Max, steps + 1, 1.into())),
+            };
+            count = program.saturated_product(&count, &entries);
+            (program.name("first_row", first), step, entries)
+        });
+        let levels = levels.collect();
+        let count = program.name("rows", crate::program::select(all(is_used), count, 0.into()));
+        Self { array, levels, count, columns }
+    }
+
+    fn bytes(&self, mut number: Expr) -> [Expr; 2] {
+        let is_single = |level: &(Expr, i64, Expr)| level.2.as_int() == Some(1);
+        let mut row = Vec::new();
+        for (depth, level @ (first, step, entries)) in self.levels.iter().enumerate().rev() {
+            let by = |op| Expr::binary(op, number.clone(), entries.clone());
+            let (own, outer) = match self.levels[..depth].iter().all(is_single) {
+                _ if is_single(level) => (0.into(), number.clone()),
+                true => (number.clone(), 0.into()),
+                false => (by(BinaryOp::Mod), by(BinaryOp::FloorDiv)),
+            };
+            row.insert(0, first.clone() + Expr::index(*step) * own);
+            number = outer;
+        }
+        row_bytes(self.array, &row, &self.columns)
     }
 
     pub(crate) fn extent(&self, program: &mut Program) -> crate::Extent {
-        let (row, [first, last]) = (program.function.new_iterator("row"), self.rows.clone());
+        let row = program.function.new_iterator("row");
         crate::Extent {
-            rows: Some((row, Range::inclusive(first, last))),
+            rows: Some((row, Range::exclusive(0.into(), self.count.clone()))),
             bytes: self.bytes(row.into()),
         }
     }
@@ -68,7 +91,7 @@ impl Rows {
         let holds = program.variable("holds", Expr::bool(true));
         let row = program.function.new_iterator("row");
         let body = vec![program.assignment(holds, all([holds.into(), test(row.into())]))];
-        let range = Range::inclusive(self.rows[0].clone() + skipped, self.rows[1].clone());
+        let range = Range::exclusive(skipped.into(), self.count.clone());
         program.function.body.push(Stmt::for_loop(row, range, 1, body, program.function.span));
         holds.into()
     }
@@ -99,10 +122,9 @@ pub(crate) fn are_tables_apart(tables: [(&Rows, &[Expr; 2]); 2], program: &mut P
     let holds = program.variable("holds", all(tables.map(|(_, order)| any(order.clone()))));
     let [a, b] = tables.map(|(table, [ascends, _])| {
         let passed = program.variable("passed", 0.into());
-        let [first, last] = table.rows.clone();
-        let has_more = at_most(first.clone() + Expr::Var(passed), last.clone());
-        let row =
-            Expr::select(ascends.clone(), first + Expr::Var(passed), last - Expr::Var(passed));
+        let last = table.count.clone() - 1;
+        let has_more = at_most(passed.into(), last.clone());
+        let row = Expr::select(ascends.clone(), passed.into(), last - Expr::Var(passed));
         (has_more, table.bytes(row), program.assignment(passed, Expr::Var(passed) + 1))
     });
     let span = program.function.span;

@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
                 );
             }
             StmtKind::Block(inner) => self.block(inner, domain.clone()),
-            StmtKind::Assume(test) if crate::is_requirement(stmt) => {
+            StmtKind::Assume(test) if stmt.attrs.has(crate::REQUIRED) => {
                 let sides: Vec<_> = test.operands().into_iter().map(Expr::operands).collect();
                 let what =
                     Use::Requirement { value: sides[0][0], least: sides[0][1], most: sides[1][1] };

@@ -6,7 +6,8 @@ use lxopt_ir::{Access, BinaryOp, Dim, Expr, Function, Layout, MathFn, Shape, Spa
 use crate::footprint::Footprint;
 use crate::interval::Bounder;
 use crate::program::{FAR, Program, all, any, at_most, not, select};
-use crate::rows::{Rows, are_apart, are_tables_apart, doubtful_row};
+use crate::rows::{Level, Rows, are_apart, are_tables_apart};
+use crate::scan::{self, Findings, Task, Unforeseeable};
 use crate::sites::{Reader, Site, Use};
 use crate::{Extent, Guard, Overlap, Promises, Untestable, hopeless};
 
@@ -24,8 +25,8 @@ fn untestable(span: Span, message: String, is_about_overlap: bool) -> Fault {
 enum Memory {
     /// From one address to before another; both are zero if it accesses nothing.
     Bytes([Expr; 2]),
-    /// With whether the rows ascend and whether they descend.
-    Rows(Box<Rows>, [Expr; 2]),
+    /// Boxes of rows, each with whether they ascend and whether they descend. There is one if they are written.
+    Rows(Vec<(Rows, [Expr; 2])>),
     /// This statement might access anything.
     Unknown(Span),
 }
@@ -46,24 +47,34 @@ pub(crate) fn write(
     let mut writer =
         Writer { bounder: Bounder::new(reader), tests: Vec::new(), unbounded: Vec::new() };
     sites.iter().try_for_each(|site| writer.requirement(site))?;
-    let mut arguments = Vec::new();
+    let (mut arguments, mut tables) = (Vec::new(), Vec::new());
     for (array, shape) in
         function.params.iter().filter_map(|param| Some((param.var, param.shape.as_ref()?)))
     {
         let mut footprint = Footprint::of(array, &sites, &mut writer.bounder);
         writer.within_extents(&mut footprint, shape, (promises.first_extent_binds)(array))?;
+        if shape.layout == Layout::Rows {
+            tables.push(footprint);
+            continue;
+        }
         let memory = writer.memory(&footprint, shape, recovered.contains(&array))?;
         arguments.push(Argument { array, is_written: footprint.is_written, memory });
     }
-    for (a, b) in
-        arguments.iter().tuple_combinations().filter(|(a, b)| a.is_written || b.is_written)
-    {
-        writer.apart(a, b, (promises.overlap)(a.array, b.array))?;
+    // Memory is read only once all that needs no load has been tested.
+    let flat = arguments.len();
+    writer.all_apart(&arguments, 0, promises)?;
+    let findings = writer.scan(&sites, &arguments, &tables, promises)?;
+    for table in &tables {
+        let memory = writer.rows(table, findings.as_ref())?;
+        arguments.push(Argument { array: table.array, is_written: table.is_written, memory });
     }
+    writer.all_apart(&arguments, flat, promises)?;
     let written = arguments.into_iter().filter(|argument| argument.is_written).map(|argument| {
         let extent = match argument.memory {
             Memory::Bytes(bytes) => Some(Extent { rows: None, bytes }),
-            Memory::Rows(rows, _) => Some(rows.extent(&mut writer.bounder.program)),
+            Memory::Rows(boxes) => {
+                boxes.first().map(|only| only.0.extent(&mut writer.bounder.program))
+            }
             Memory::Unknown(_) => None,
         };
         (argument.array, extent)
@@ -161,13 +172,7 @@ impl Writer<'_> {
             Err(_) if is_recovered && footprint.is_written => {
                 return Err(Fault::WrongDimensions(array));
             }
-            Err(span) if has_gaps && footprint.is_written => {
-                return Err(untestable(
-                    span,
-                    format!("the elements of '{name}' that this accesses might share memory"),
-                    false,
-                ));
-            }
+            Err(span) if has_gaps && footprint.is_written => return Err(self.tangled(array, span)),
             Err(span) => return Ok(Memory::Unknown(span)),
         };
         if let (Layout::Strided(strides), true) = (&shape.layout, is_recovered)
@@ -180,12 +185,11 @@ impl Writer<'_> {
             ));
         }
         let program = &mut self.bounder.program;
-        for end in ends.iter_mut().flatten().filter(|_| shape.layout != Layout::Rows) {
+        for end in ends.iter_mut().flatten() {
             *end = select(footprint.is_used.clone(), end.clone(), 0.into());
         }
         match &shape.layout {
-            Layout::Dense => {}
-            Layout::Rows => return self.rows(footprint, &ends),
+            Layout::Dense | Layout::Rows => {}
             Layout::Strided(strides) => {
                 if footprint.is_written {
                     let are_distinct = are_cells_distinct(&ends, strides, program);
@@ -212,32 +216,132 @@ impl Writer<'_> {
         })))
     }
 
-    fn rows(&mut self, footprint: &Footprint, ends: &[[Expr; 2]]) -> Result<Memory, Fault> {
-        let name = self.name(footprint.array);
-        let [rows, columns] = ends else {
-            let message = format!("'{name}' has more than one level of row pointers");
-            return Err(untestable(footprint.references[0].span, message, false));
+    fn tangled(&self, array: VarId, span: Span) -> Fault {
+        let name = self.name(array);
+        let message = format!("the elements of '{name}' that this accesses might share memory");
+        untestable(span, message, false)
+    }
+
+    /// Writes the dry run, if a rare branch or a doubtful row calls for one.
+    fn scan(
+        &mut self,
+        sites: &[Site],
+        flat: &[Argument],
+        tables: &[Footprint],
+        promises: &Promises,
+    ) -> Result<Option<Findings>, Fault> {
+        let function = self.bounder.reader.function;
+        let is_table = |array| tables.iter().any(|table| table.array == array);
+        let may_overlap = |a, b| {
+            a != b && (is_table(a) || is_table(b)) && (promises.overlap)(a, b) == Overlap::Possible
         };
-        if let Some(span) = doubtful_row(footprint) {
-            return Err(untestable(
-                span,
-                format!("which rows of '{name}' this accesses depends on data"),
-                false,
-            ));
+        let others = flat.iter().map(|own| (own.array, own.is_written));
+        let others = others.chain(tables.iter().map(|own| (own.array, own.is_written)));
+        let is_sought = |table: &&Footprint| {
+            let rank = table.dims.len();
+            let meets = |(other, is_written)| {
+                (is_written || table.is_written) && may_overlap(table.array, other)
+            };
+            (table.doubtful_row().is_some() || table.dims[rank - 2].is_err())
+                && table.constant_subscripts(rank - 2).is_some()
+                && table.dims[rank - 1].is_ok()
+                && (table.is_written && table.constant_subscripts(rank - 1).is_none()
+                    || others.clone().any(meets))
+        };
+        let sought = tables.iter().filter(is_sought).collect_vec();
+        let mut rare = None;
+        lxopt_ir::walk(&function.body, &mut |stmt| {
+            rare = rare.or(crate::is_expectation(stmt).then_some(stmt.span));
+        });
+        let (span, subject) = match (rare, sought.first()) {
+            (Some(span), _) => (span, "whether a call or a jump is reached".into()),
+            (_, Some(table)) => (
+                table.references[0].span,
+                format!("which rows of '{}' are accessed", self.name(table.array)),
+            ),
+            _ => return Ok(None),
+        };
+        let columns = |table: &Footprint| Some((table.array, table.dims.last()?.clone().ok()?));
+        let bytes = |argument: &Argument| match &argument.memory {
+            Memory::Bytes(bytes) if argument.is_written => Some((argument.array, bytes.clone())),
+            _ => None,
+        };
+        let task = Task {
+            function,
+            sites,
+            sought: sought.iter().map(|table| table.array).collect(),
+            written_tables: tables
+                .iter()
+                .filter(|own| own.is_written)
+                .filter_map(columns)
+                .collect(),
+            written: flat.iter().filter_map(bytes).collect(),
+            may_overlap: &may_overlap,
+        };
+        let so_far = all(std::mem::take(&mut self.tests));
+        let findings = scan::write(&task, so_far, &mut self.bounder.program).map_err(
+            |Unforeseeable(cause)| untestable(span, format!("{subject} depends on {cause}"), false),
+        )?;
+        self.tests.push(findings.is_clear.clone());
+        Ok(Some(findings))
+    }
+
+    /// The boxes of rows whose pointers are safe to read, or the statement that leaves them in doubt.
+    fn boxes(
+        &mut self,
+        table: &Footprint,
+        found: Option<&Findings>,
+    ) -> Result<Vec<Vec<Level>>, Span> {
+        let innermost = table.dims.len() - 2;
+        let found = found.and_then(|found| found.rows.get(&table.array));
+        if let (None, Some(span)) = (found, table.doubtful_row()) {
+            return Err(span);
         }
+        let Some(mut levels) = table.constant_subscripts(innermost) else {
+            return table.rectangles(&mut self.bounder);
+        };
+        let ends = found.map_or(table.dims[innermost].clone(), |ends| Ok(ends.map(Expr::Var)))?;
+        levels.push(Level { ends, step: table.row_step() });
+        Ok(vec![levels])
+    }
+
+    fn rows(&mut self, table: &Footprint, found: Option<&Findings>) -> Result<Memory, Fault> {
+        let last = table.dims.len() - 1;
+        let known = table.dims[last].clone().and_then(|ends| Ok((ends, self.boxes(table, found)?)));
+        let (columns, boxes) = match known {
+            Err(span) if table.is_written && table.constant_subscripts(last).is_none() => {
+                return Err(self.tangled(table.array, span));
+            }
+            Err(span) => return Ok(Memory::Unknown(span)),
+            Ok((_, boxes)) if table.is_written && boxes.len() > 1 => {
+                return Err(self.tangled(table.array, table.references[0].span));
+            }
+            Ok(known) => known,
+        };
         // The rows' pointers are read only once the subscripts are known to mean what they say.
         let program = &mut self.bounder.program;
         let so_far = program.name("holds", all(std::mem::take(&mut self.tests)));
-        let last = program.name("last_row", select(so_far.clone(), rows[1].clone(), (-FAR).into()));
-        let rows = Rows {
-            array: footprint.array,
-            rows: [rows[0].clone(), last],
-            columns: columns.clone(),
-        };
-        let order = rows.order(program);
-        self.tests.push(so_far);
-        self.tests.extend(footprint.is_written.then(|| any(order.clone())));
-        Ok(Memory::Rows(Box::new(rows), order))
+        self.tests.push(so_far.clone());
+        let ordered = boxes.into_iter().map(|levels| {
+            let rows = Rows::new(table.array, levels, columns.clone(), so_far.clone(), program);
+            let order = rows.order(program);
+            self.tests.extend(table.is_written.then(|| any(order.clone())));
+            (rows, order)
+        });
+        Ok(Memory::Rows(ordered.collect()))
+    }
+
+    /// Tests each argument from `first` on against those before it.
+    fn all_apart(
+        &mut self,
+        arguments: &[Argument],
+        first: usize,
+        promises: &Promises,
+    ) -> Result<(), Fault> {
+        let pairs = arguments.iter().enumerate().tuple_combinations();
+        pairs
+            .filter(|((_, a), (later, b))| *later >= first && (a.is_written || b.is_written))
+            .try_for_each(|((_, a), (_, b))| self.apart(a, b, (promises.overlap)(a.array, b.array)))
     }
 
     fn apart(&mut self, a: &Argument, b: &Argument, overlap: Overlap) -> Result<(), Fault> {
@@ -255,11 +359,12 @@ impl Writer<'_> {
                 return Err(untestable(*span, message, true));
             }
             (Memory::Bytes(a), Memory::Bytes(b)) => are_apart(a, b),
-            (Memory::Rows(rows, _), Memory::Bytes(bytes))
-            | (Memory::Bytes(bytes), Memory::Rows(rows, _)) => rows.avoid(bytes, program),
-            (Memory::Rows(a, a_order), Memory::Rows(b, b_order)) => {
-                are_tables_apart([(a, a_order), (b, b_order)], program)
+            (Memory::Rows(boxes), Memory::Bytes(bytes))
+            | (Memory::Bytes(bytes), Memory::Rows(boxes)) => {
+                all(boxes.iter().map(|(rows, _)| rows.avoid(bytes, program)))
             }
+            (Memory::Rows(a), Memory::Rows(b)) => all(itertools::iproduct!(a, b)
+                .map(|(a, b)| are_tables_apart([(&a.0, &a.1), (&b.0, &b.1)], program))),
         };
         self.tests.push(test);
         Ok(())

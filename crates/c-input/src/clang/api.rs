@@ -4,7 +4,6 @@
 //! lifetime ties them to a live translation unit.
 
 use std::ffi::{CStr, CString, c_uint, c_void};
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use clang_sys::*;
@@ -24,7 +23,7 @@ pub(super) struct Parsed {
 pub(super) struct Cursor<'a>(CXCursor, &'a Parsed);
 
 #[derive(Clone, Copy)]
-pub(super) struct ClangType<'a>(CXType, PhantomData<&'a Parsed>);
+pub(super) struct ClangType<'a>(CXType, &'a Parsed);
 
 /// The value of a constant expression.
 pub(super) enum Constant {
@@ -288,6 +287,11 @@ impl<'a> Cursor<'a> {
         unsafe { clang_Cursor_isBitField(self.0) != 0 }
     }
 
+    /// A member's distance in bytes from the start of its struct.
+    pub(super) fn field_offset(self) -> i64 {
+        unsafe { clang_Cursor_getOffsetOfField(self.0) / 8 }
+    }
+
     pub(super) fn has_external_linkage(self) -> bool {
         unsafe { clang_getCursorLinkage(self.0) == CXLinkage_External }
     }
@@ -330,11 +334,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn ty(self) -> ClangType<'a> {
-        ClangType(unsafe { clang_getCursorType(self.0) }, PhantomData)
+        ClangType(unsafe { clang_getCursorType(self.0) }, self.1)
     }
 
     pub(super) fn result_type(self) -> ClangType<'a> {
-        ClangType(unsafe { clang_getCursorResultType(self.0) }, PhantomData)
+        ClangType(unsafe { clang_getCursorResultType(self.0) }, self.1)
     }
 
     pub(super) fn unary_operator(self) -> CXUnaryOperatorKind {
@@ -364,7 +368,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl ClangType<'_> {
+impl<'a> ClangType<'a> {
     fn related(self, other: CXType) -> Self {
         Self(other, self.1)
     }
@@ -392,6 +396,10 @@ impl ClangType<'_> {
     /// The integer type of an enumeration.
     pub(super) fn underlying(self) -> Self {
         self.related(unsafe { clang_getEnumDeclIntegerType(clang_getTypeDeclaration(self.0)) })
+    }
+
+    pub(super) fn declaration(self) -> Cursor<'a> {
+        Cursor(unsafe { clang_getTypeDeclaration(self.0) }, self.1)
     }
 
     pub(super) fn length(self) -> i64 {

@@ -1,12 +1,12 @@
 //! Expressions.
 
 use clang_sys::*;
-use lxopt_ir::{BinaryOp, Scalar, UnaryOp};
+use lxopt_ir::{BinaryOp, Scalar, Span, UnaryOp};
 
 use super::api::{Constant, Cursor};
 use super::import::Importer;
 use super::types;
-use crate::ast::{Claim, Expr, ExprKind, Type};
+use crate::ast::{Claim, Expr, ExprKind, PureFunction, Type};
 
 /// Deeper syntax is left to the compiler.
 pub(super) const MOST_DEPTH: usize = 400;
@@ -97,10 +97,28 @@ impl<'a> Importer<'a> {
             (CXCursor_InitListExpr, _) => {
                 ExprKind::List(children.iter().map(|item| self.expr(*item)).collect())
             }
-            (CXCursor_StringLiteral, _) => self.other("a string", cursor),
-            (CXCursor_StmtExpr, _) => self.other("a statement expression", cursor),
+            (CXCursor_CompoundLiteralExpr, &[.., list]) if ty.fields().is_some() => {
+                self.expr(list).kind
+            }
+            (CXCursor_StringLiteral, _) => ExprKind::Text,
+            (CXCursor_StmtExpr, &[block]) => self
+                .assertion(block)
+                .unwrap_or_else(|| self.other("a statement expression", cursor)),
             _ => self.other("this kind of expression", cursor),
         }
+    }
+
+    /// Reads `({ if (test) ; else fail(); })`, which is how `assert` expands, as `test ? 0 : fail()`.
+    fn assertion(&mut self, block: Cursor<'a>) -> Option<ExprKind> {
+        let [branch] = block.children()[..] else { return None };
+        let [test, then, otherwise] = branch.children()[..] else { return None };
+        let is_assertion = branch.kind() == CXCursor_IfStmt
+            && then.kind() == CXCursor_NullStmt
+            && otherwise.is_expression();
+        is_assertion.then(|| {
+            let nothing = Box::new(zero(self.span(then)));
+            ExprKind::Conditional(self.boxed(test), nothing, self.boxed(otherwise))
+        })
     }
 
     /// Something that is not modelled, with the expressions in it.
@@ -154,12 +172,8 @@ impl<'a> Importer<'a> {
             CXUnaryOperator_PreDec => step(BinaryOp::Sub, false, operand),
             CXUnaryOperator_AddrOf => ExprKind::AddressOf(operand),
             CXUnaryOperator_Deref => {
-                let zero = Expr {
-                    kind: ExprKind::Int(0),
-                    ty: Type::Number(Scalar::I32),
-                    span: operand.span,
-                };
-                ExprKind::Index(operand, Box::new(zero))
+                let subscript = Box::new(zero(operand.span));
+                ExprKind::Index(operand, subscript)
             }
             CXUnaryOperator_Plus | CXUnaryOperator_Extension => ExprKind::Cast(operand),
             CXUnaryOperator_Minus => ExprKind::Unary(UnaryOp::Neg, operand),
@@ -174,8 +188,11 @@ impl<'a> Importer<'a> {
         let mut base = self.boxed(base);
         if let Some(record) = base.ty.target().cloned() {
             let span = base.span;
-            let zero = Expr { kind: ExprKind::Int(0), ty: Type::Number(Scalar::I32), span };
-            base = Box::new(Expr { kind: ExprKind::Index(base, Box::new(zero)), ty: record, span });
+            base = Box::new(Expr {
+                kind: ExprKind::Index(base, Box::new(zero(span))),
+                ty: record,
+                span,
+            });
         }
         let field = cursor.referenced();
         let record = field.and_then(Cursor::parent);
@@ -184,11 +201,8 @@ impl<'a> Importer<'a> {
                 && !record.children().iter().any(|child| child.kind() == CXCursor_PackedAttr)
                 && types::import(record.ty()) == base.ty
         };
-        if record.is_some_and(is_plain)
-            && !field.is_some_and(Cursor::is_bit_field)
-            && !cursor.spelling().is_empty()
-        {
-            return ExprKind::Member(base, cursor.spelling());
+        if let Some(field) = field.filter(|_| record.is_some_and(is_plain)).and_then(types::field) {
+            return ExprKind::Member(base, field);
         }
         let whole = Expr { ty: Type::Void, span: base.span, kind: ExprKind::AddressOf(base) };
         ExprKind::Other(
@@ -224,20 +238,34 @@ impl<'a> Importer<'a> {
             && CONST_FUNCTIONS.iter().any(|known| {
                 name.strip_prefix(known).is_some_and(|suffix| matches!(suffix, "" | "f"))
             });
-        let is_const = is_of_library
-            || function.children().iter().any(|child| child.kind() == CXCursor_ConstAttr);
-        if is_const && !name.starts_with("__builtin") && function.ty().has_fixed_parameters() {
-            self.unit
-                .const_functions
-                .insert(name.clone(), function.canonical().span().map_or(0, |span| span.start));
-        }
-        if let Some(definition) =
-            function.definition().filter(|definition| !definition.is_in_system_header())
+        let has = |attribute| function.children().iter().any(|child| child.kind() == attribute);
+        let is_const = is_of_library || has(CXCursor_ConstAttr);
+        if (is_const || has(CXCursor_PureAttr))
+            && !name.starts_with("__builtin")
+            && function.ty().has_fixed_parameters()
+            && self.library.is_none()
         {
+            let declared = function.canonical().span().map_or(0, |span| span.start);
+            let known = PureFunction { declared, reads_memory: !is_const };
+            self.unit.pure_functions.insert(name.clone(), known);
+        }
+        let definition = function.definition().filter(|own| !own.is_in_system_header());
+        let name = match (self.library, definition) {
+            // The names of another file's functions may mean something else in this one.
+            (Some(path), Some(_)) => format!("{path}:{name}"),
+            _ => name,
+        };
+        if let Some(definition) = definition {
             self.wanted.entry(name.clone()).or_insert(definition);
+        } else if self.library.is_some() {
+            self.current.is_irregular |= self.unit.functions.contains_key(&name);
         }
         ExprKind::Call(name, arguments.iter().map(|argument| self.expr(*argument)).collect())
     }
+}
+
+fn zero(span: Span) -> Expr {
+    Expr { kind: ExprKind::Int(0), ty: Type::Number(Scalar::I32), span }
 }
 
 fn constant(cursor: Cursor, ty: &Type) -> Option<ExprKind> {

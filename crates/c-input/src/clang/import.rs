@@ -18,6 +18,8 @@ pub(super) struct Importer<'a> {
     /// The functions to import; calls add to them.
     pub(super) wanted: IndexMap<String, Cursor<'a>>,
     pub(super) current: Current,
+    /// The file's path, if it is not the one being optimized but only lends it functions.
+    pub(super) library: Option<&'a str>,
 }
 
 /// What is gathered within one function.
@@ -32,36 +34,67 @@ pub(super) struct Current {
     pub(super) seen: HashSet<usize>,
 }
 
-pub(super) fn unit<'a>(top: &[Cursor<'a>], text: &'a Text<'a>) -> Unit {
+/// The functions that a file itself defines.
+fn definitions<'a>(top: &[Cursor<'a>]) -> impl Iterator<Item = (String, Cursor<'a>)> {
     let is_defined_here = |cursor: &&Cursor| {
         cursor.kind() == CXCursor_FunctionDecl
             && cursor.span().is_some()
             && cursor.definition() == Some(**cursor)
     };
-    let wanted =
-        top.iter().filter(is_defined_here).map(|cursor| (cursor.spelling(), *cursor)).collect();
-    let mut importer = Importer {
-        text,
-        unit: Unit::default(),
-        variables: HashMap::new(),
-        wanted,
-        current: Current::default(),
-    };
+    top.iter().filter(is_defined_here).map(|cursor| (cursor.spelling(), *cursor))
+}
+
+pub(super) fn unit<'a>(top: &[Cursor<'a>], text: &'a Text<'a>) -> Unit {
+    let mut importer = Importer::new(Unit::default(), text, definitions(top).collect(), None);
     importer.unit.declaration_ends = top
         .iter()
         .filter(|cursor| !cursor.is_preprocessing())
         .map(|cursor| importer.span(*cursor).end)
         .collect();
-    let mut next = 0;
-    while let Some((_, &cursor)) = importer.wanted.get_index(next) {
-        importer.function(cursor);
-        next += 1;
+    importer.finish()
+}
+
+/// Adds to `unit` those of the `missing` functions that the file at `path` defines.
+pub(super) fn borrow<'a>(
+    unit: Unit,
+    missing: &HashSet<String>,
+    (path, top, text): (&'a str, &[Cursor<'a>], &'a Text<'a>),
+) -> Unit {
+    let wanted = definitions(top)
+        .filter(|(name, cursor)| missing.contains(name) && cursor.has_external_linkage());
+    let own = unit.functions.len();
+    let mut unit = Importer::new(unit, text, wanted.collect(), Some(path)).finish();
+    for function in unit.functions.values_mut().skip(own) {
+        // Nothing that the other file declares can be named in this one.
+        (function.span, function.words, function.facts) = Default::default();
+        function.body.walk_exprs(&mut |node| {
+            function.is_irregular |=
+                node.as_var().is_some_and(|var| unit.variables[var].storage == Storage::Static);
+        });
     }
-    importer.unit
+    unit
 }
 
 impl<'a> Importer<'a> {
-    fn function(&mut self, cursor: Cursor<'a>) {
+    fn new(
+        unit: Unit,
+        text: &'a Text<'a>,
+        wanted: IndexMap<String, Cursor<'a>>,
+        library: Option<&'a str>,
+    ) -> Self {
+        Self { text, unit, variables: HashMap::new(), wanted, current: Current::default(), library }
+    }
+
+    fn finish(mut self) -> Unit {
+        let mut next = 0;
+        while let Some((name, &cursor)) = self.wanted.get_index(next) {
+            self.function(name.clone(), cursor);
+            next += 1;
+        }
+        self.unit
+    }
+
+    fn function(&mut self, name: String, cursor: Cursor<'a>) {
         let Some(body) =
             cursor.children().into_iter().rfind(|child| child.kind() == CXCursor_CompoundStmt)
         else {
@@ -83,7 +116,7 @@ impl<'a> Importer<'a> {
             ..Variable::default()
         };
         let mut function = Function {
-            name: cursor.spelling(),
+            name,
             span,
             is_inline_definition: cursor.is_inline() && cursor.has_external_linkage(),
             is_replaceable: cursor.has_external_linkage()

@@ -9,12 +9,14 @@ mod import;
 mod stmt;
 mod types;
 
+use std::collections::HashSet;
+
 use clang_sys::*;
 use indexmap::IndexMap;
 use lxopt_ir::Span;
 
 use crate::Error;
-use crate::ast::Unit;
+use crate::ast::{ExprKind, Unit};
 use crate::text::{Macro, Text};
 use api::{Cursor, Parsed};
 
@@ -29,6 +31,30 @@ pub(crate) fn parse<'s>(
     let text = read_text(&parsed, &top, source);
     let unit = import::unit(&top, &text);
     Ok((unit, text))
+}
+
+/// Adds the functions that `unit` calls and lacks, as far as the file at `path` defines them.
+pub(crate) fn borrow(unit: Unit, path: &str, flags: &[String]) -> Result<Unit, Error> {
+    let source = std::fs::read_to_string(path)
+        .map_err(|error| Error::Library(format!("cannot read '{path}': {error}")))?;
+    let mut missing = HashSet::new();
+    for function in unit.functions.values() {
+        function.body.walk_exprs(&mut |node| match &node.kind {
+            ExprKind::Call(name, _) if !unit.functions.contains_key(name) => {
+                missing.extend(source.contains(name).then(|| name.clone()));
+            }
+            _ => {}
+        });
+    }
+    if missing.is_empty() {
+        return Ok(unit);
+    }
+    let parsed = Parsed::new(&source, path, flags).map_err(|error| match error {
+        Error::DoesNotCompile(messages) => Error::Library(messages[0].text.clone()),
+        other => other,
+    })?;
+    let top = parsed.root().children();
+    Ok(import::borrow(unit, &missing, (path, &top, &read_text(&parsed, &top, &source))))
 }
 
 fn read_text<'s>(parsed: &Parsed, top: &[Cursor], source: &'s str) -> Text<'s> {

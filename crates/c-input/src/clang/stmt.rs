@@ -3,10 +3,10 @@
 use clang_sys::*;
 use lxopt_ir::Span;
 
-use super::api::Cursor;
+use super::api::{Constant, Cursor};
 use super::expr::MOST_DEPTH;
 use super::import::Importer;
-use crate::ast::{Expr, ExprKind, Jump, Loop, Stmt, StmtKind, Type};
+use crate::ast::{Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type};
 
 impl<'a> Importer<'a> {
     pub(super) fn stmt(&mut self, cursor: Cursor<'a>) -> Stmt {
@@ -80,11 +80,18 @@ impl<'a> Importer<'a> {
             (CXCursor_SwitchStmt, &[value, body]) => {
                 StmtKind::Switch(self.expr(value), self.inner(body))
             }
-            (CXCursor_CaseStmt | CXCursor_DefaultStmt, &[.., inner]) => {
-                StmtKind::Label(None, self.inner(inner))
+            (CXCursor_CaseStmt, &[value, ref last @ .., inner]) => {
+                // Importing it records what its names stand for.
+                self.expr(value);
+                let value = match value.evaluate() {
+                    Some(Constant::Int(value)) if last.is_empty() => Some(value),
+                    _ => None,
+                };
+                StmtKind::Label(Label::Case(value), self.inner(inner))
             }
+            (CXCursor_DefaultStmt, &[inner]) => StmtKind::Label(Label::Default, self.inner(inner)),
             (CXCursor_LabelStmt, &[inner]) => {
-                StmtKind::Label(Some(cursor.spelling()), self.inner(inner))
+                StmtKind::Label(Label::Named(cursor.spelling()), self.inner(inner))
             }
             (CXCursor_GotoStmt, &[label]) => StmtKind::Jump(Jump::Goto(label.spelling())),
             (CXCursor_BreakStmt, _) => StmtKind::Jump(Jump::Break),

@@ -5,8 +5,11 @@ use std::rc::Rc;
 use clang_sys::*;
 use lxopt_ir::Scalar;
 
-use super::api::ClangType;
-use crate::ast::Type;
+use super::api::{ClangType, Cursor};
+use crate::ast::{Field, Type};
+
+/// A larger struct is not taken apart into its members.
+const LARGEST_VALUE: i64 = 64;
 
 pub(super) fn import(ty: ClangType) -> Type {
     let ty = ty.canonical();
@@ -34,10 +37,35 @@ pub(super) fn import(ty: ClangType) -> Type {
             Type::Array(Rc::new(import(ty.element())), None)
         }
         CXType_Record => ty.bytes().map_or_else(other, |bytes| {
-            Type::Record(ty.spelling().replace("const ", "").into(), bytes)
+            Type::Record(
+                ty.spelling().replace("const ", "").into(),
+                bytes,
+                numbers(ty, bytes).unwrap_or_default(),
+            )
         }),
         _ => other(),
     }
+}
+
+/// A member of a struct, unless it is a bit-field or has no name.
+pub(super) fn field(member: Cursor) -> Option<Field> {
+    let (name, offset) = (member.spelling(), member.field_offset());
+    let is_plain = member.kind() == CXCursor_FieldDecl && !member.is_bit_field();
+    (is_plain && !name.is_empty()).then(|| Field { name: name.into(), offset })
+}
+
+/// The members of a small struct that has nothing but numbers.
+fn numbers(record: ClangType, bytes: i64) -> Option<Rc<[(Field, Scalar)]>> {
+    let declaration = Some(record.declaration())
+        .filter(|own| own.kind() == CXCursor_StructDecl && bytes <= LARGEST_VALUE)?;
+    let number = |member: Cursor| {
+        let field = field(member)?;
+        let is_simple =
+            ![CXType_Pointer, CXType_ConstantArray, CXType_IncompleteArray, CXType_Record]
+                .contains(&member.ty().canonical().kind());
+        Some((field, is_simple.then(|| import(member.ty()))?.scalar()?))
+    };
+    declaration.children().into_iter().map(number).collect()
 }
 
 /// libclang gives an array parameter the type that was written, with its `restrict` only in the spelling.

@@ -2,7 +2,7 @@
 
 use lxopt_ir::Expr;
 
-use crate::ast::{CVar, Type};
+use crate::ast::{CVar, Field, Type};
 
 /// A place. As the value of a pointer, it is the place pointed to.
 #[derive(Clone, PartialEq)]
@@ -29,7 +29,7 @@ pub(super) enum Step {
         subscript: Expr,
         whole: Type,
     },
-    Member(String),
+    Member(Field),
     /// The load of a pointer from a table.
     Row,
 }
@@ -41,6 +41,12 @@ impl Address {
         let whole = std::mem::replace(&mut self.ty, element);
         self.steps.push(Step::Index { subscript: 0.into(), whole });
         Some(self)
+    }
+
+    /// A member of the struct that is this place.
+    pub(super) fn member(mut self, field: &Field, ty: Type) -> Self {
+        self.steps.push(Step::Member(field.clone()));
+        Self { ty, ..self }
     }
 
     /// The variable, if the place is a whole one.
@@ -76,7 +82,7 @@ impl Address {
         self.steps[..steps].iter().try_fold(self.root.text.clone(), |text, step| {
             Some(match step {
                 Step::Index { subscript: own, .. } => format!("{text}[{}]", subscript(own)?),
-                Step::Member(name) => format!("{text}.{name}"),
+                Step::Member(field) => format!("{text}.{}", field.name),
                 Step::Row => text,
             })
         })

@@ -16,7 +16,8 @@ impl<'a> Lowering<'a> {
     ) -> Lowered<Value> {
         match self.host.unit.functions.get(name) {
             Some(callee)
-                if callee.statements <= LARGEST_CALLEE || !self.is_declared_const(name) =>
+                if callee.statements <= LARGEST_CALLEE && !callee.is_irregular
+                    || self.pure_function(name).is_none() =>
             {
                 self.inline(call, callee, arguments)
             }
@@ -37,6 +38,7 @@ impl<'a> Lowering<'a> {
             || callee.is_irregular
             || callee.params.len() != arguments.len()
             || callee.is_replaceable
+            || self.variable(callee.result).ty != call.ty
         {
             return self.unmodelled(call.span, format_args!("a call of '{name}'"));
         }

@@ -4,13 +4,13 @@
 //! The body is translated with a placeholder for each, and the amount is read off at its end.
 
 use indexmap::IndexSet;
-use lxopt_guard::simplified;
+use lxopt_guard::{UNTIL, has_turn, simplified};
 use lxopt_ir::{
     Attrs, BinaryOp, Block, Diagnostic, Expr, Loop, Range, Stmt, StmtKind, VarId, attr,
 };
 
-use super::counter::{Counter, assignments};
-use super::finals::{UNTIL, has_turn, turn_count};
+use super::counter::{Counter, is_only_bumped};
+use super::finals::turn_count;
 use super::header::{Header, counting};
 use super::hoist::Control;
 use super::number::{Need, wraps};
@@ -39,12 +39,16 @@ impl<'a> Lowering<'a> {
         turns: &'a ast::Loop,
         pragmas: &[Pragma],
     ) -> Lowered<bool> {
-        let Some(counter) = Counter::of(turns) else { return Ok(false) };
+        let counter = Counter::of(turns).filter(|own| !self.cursors.contains_key(&own.bump.var));
+        let Some(counter) = counter else { return Ok(false) };
         let mut nonlinear = Vec::new();
         loop {
             let (length, params) = (self.out.len(), self.function.params.len());
             let saved = (self.known.clone(), self.locals.clone(), self.border.clone());
-            let Err(retry) = self.attempt(stmt, turns, &counter, pragmas, &nonlinear)? else {
+            let cursors = self.cursors.len();
+            let outcome = self.attempt(stmt, turns, &counter, pragmas, &nonlinear)?;
+            self.cursors.truncate(cursors);
+            let Err(retry) = outcome else {
                 return Ok(true);
             };
             self.out.truncate(length);
@@ -70,6 +74,8 @@ impl<'a> Lowering<'a> {
         let breaks = turns.body.jumps(&|jump| matches!(jump, Jump::Break));
         let inductions =
             self.inductions(turns, |other| other != var && !breaks && !nonlinear.contains(&other));
+        let even: Vec<_> = inductions.iter().map(|induction| induction.var).chain([var]).collect();
+        self.start_cursors(turns, &even);
         let assigned = self.forget_assigned(turns);
         let is_aliased = self.locals.contains_key(&var) && self.escapes(var);
         let Some(Header { mut counted, last }) =
@@ -87,7 +93,7 @@ impl<'a> Lowering<'a> {
         let (known, locals) = (self.known.clone(), self.locals.clone());
         let is_independent = pragmas.contains(&Pragma::Independent)
             && self.may_be_parallel(stmt, turns, &assigned, &inductions, breaks);
-        let (body, amounts) = self.nested(control(&counted, breaks), |own| {
+        let (body, amounts) = self.nested(control(&counted, breaks || self.may_leave), |own| {
             if is_independent {
                 assigned
                     .iter()
@@ -135,13 +141,11 @@ impl<'a> Lowering<'a> {
         turns: &ast::Loop,
         is_wanted: impl Fn(CVar) -> bool,
     ) -> Vec<Induction> {
-        let is_bumped = |var: CVar| {
-            let assignments = assignments(turns, var);
-            !assignments.is_empty()
-                && assignments.iter().all(|assignment| assignment.as_bump().is_some())
-        };
         let bumped = self.known.iter().filter(|(var, _)| {
-            is_wanted(**var) && !self.counters.contains(var) && is_bumped(**var)
+            is_wanted(**var)
+                && !self.counters.contains(var)
+                && !self.cursors.contains_key(*var)
+                && is_only_bumped(turns, **var)
         });
         let bumped: Vec<_> = bumped.map(|(var, value)| (*var, value.clone())).collect();
         let induction = |(var, first)| Induction {
@@ -166,7 +170,7 @@ impl<'a> Lowering<'a> {
         for Induction { var, first, placeholder } in inductions {
             self.known.insert(*var, first.moved((*placeholder).into()));
         }
-        self.unless(flag, |own| {
+        self.unless(flag, Control::Test(Expr::bool(true)), |own| {
             own.counters.push(var);
             own.turn(&turns.body, &counter.latch, flag)?;
             own.counters.pop();
@@ -200,7 +204,7 @@ impl<'a> Lowering<'a> {
                     self.commit(exact.needs);
                     Some(exact.expr)
                 }
-                Value::Nothing => None,
+                _ => None,
             };
             let ends = position(Some(first)).zip(position(last.as_ref()));
             let (first, last) = ends.ok_or(Retry::NotLinear(*var))?;
@@ -308,11 +312,11 @@ fn series(first: &Expr, growth: &Expr, count: &Expr) -> Expr {
     Expr::binary(BinaryOp::FloorDiv, simplified(count) * ends, 2.into())
 }
 
-fn control(counted: &Loop, breaks: bool) -> Control {
+fn control(counted: &Loop, may_stop: bool) -> Control {
     let Range { start, end, inclusive } = counted.range.clone();
     // The middle iteration also runs the inner loops of a triangle.
     let witness = match counted.step.as_int() {
-        Some(step @ (1 | -1)) if !breaks => {
+        Some(step @ (1 | -1)) if !may_stop => {
             Expr::binary(BinaryOp::FloorDiv, start + (end - step * i64::from(!inclusive)), 2.into())
         }
         _ => start,

@@ -104,10 +104,16 @@ fn conjuncts(test: &Expr) -> Vec<&Expr> {
 }
 
 /// The expressions in a turn that assign `var`.
-pub(super) fn assignments(turns: &Loop, var: CVar) -> Vec<&Expr> {
+fn assignments(turns: &Loop, var: CVar) -> Vec<&Expr> {
     let mut found = Vec::new();
     turns.walk_turn(&mut |node| {
         found.extend((node.target().and_then(Expr::as_var) == Some(var)).then_some(node))
     });
     found
+}
+
+/// Whether a turn assigns `var`, and only by adding to it or subtracting from it.
+pub(super) fn is_only_bumped(turns: &Loop, var: CVar) -> bool {
+    let assignments = assignments(turns, var);
+    !assignments.is_empty() && assignments.iter().all(|assignment| assignment.as_bump().is_some())
 }

@@ -1,14 +1,13 @@
 //! Expressions. Their side effects become statements before the one that uses their value.
 
-use indexmap::IndexMap;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Scalar, Span, Stmt, UnaryOp};
+use lxopt_guard::negation;
+use lxopt_ir::{Access, BinaryOp, Expr, Scalar, Span, Stmt, UnaryOp};
 
-use super::address::{Address, Step};
-use super::hoist::Control;
+use super::address::Address;
 use super::memory::describe;
 use super::number::{Number, common_type};
 use super::{Lowered, Lowering, Value};
-use crate::ast::{self, CVar, ExprKind, Type};
+use crate::ast::{self, ExprKind, Type};
 
 impl<'a> Lowering<'a> {
     /// Evaluates an expression whose value is not used.
@@ -22,6 +21,10 @@ impl<'a> Lowering<'a> {
             }
             ExprKind::Comma(first, then) => self.effect(first).and_then(|()| self.effect(then)),
             ExprKind::Cast(inner) => self.effect(inner),
+            ExprKind::Conditional(test, a, b) => {
+                let (test, is_rare) = (self.test(test)?, [a, b].map(|arm| self.is_rare_value(arm)));
+                self.fork(test, is_rare, |own| own.effect(a), |own| own.effect(b))
+            }
             _ => self.value(expr).map(drop),
         }
     }
@@ -37,7 +40,7 @@ impl<'a> Lowering<'a> {
         let number = match self.value(expr)? {
             Value::Number(number) => number,
             Value::Pointer(address) => self.is_set(&address, expr.span)?,
-            Value::Nothing => return self.unmodelled(expr.span, describe(&expr.ty)),
+            _ => return self.unmodelled(expr.span, describe(&expr.ty)),
         };
         Ok(self.converted(number, Scalar::Bool).expr)
     }
@@ -61,6 +64,7 @@ impl<'a> Lowering<'a> {
             (Value::Pointer(address), _) if to.target() == Some(&address.ty) => {
                 Ok(Value::Pointer(address))
             }
+            (Value::Record(members), Type::Record(..)) => Ok(Value::Record(members)),
             (Value::Number(_), Type::Other(_)) => self.unmodelled(span, describe(to)),
             _ => self.unmodelled(span, "the conversion of a pointer"),
         }
@@ -71,6 +75,12 @@ impl<'a> Lowering<'a> {
         let number = match (&expr.kind, ty) {
             (ExprKind::Int(value), Some(ty)) => Number::int(*value, ty),
             (ExprKind::Float(value), Some(ty)) => Number::opaque(Expr::float(*value, ty), ty),
+            (ExprKind::Member(record, field), _) if matches!(record.kind, ExprKind::Call(..)) => {
+                return self.member_of_result(record, field);
+            }
+            (ExprKind::List(items), _) if let Some(fields) = expr.ty.fields() => {
+                return self.record_of(fields, items);
+            }
             (ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Member(..), _) => {
                 let place = self.place(expr)?;
                 return self.read(place);
@@ -126,12 +136,17 @@ impl<'a> Lowering<'a> {
             }
             (ExprKind::Conditional(test, a, b), Some(_)) => {
                 let test = self.test(test)?;
-                self.conditional(test, |own| own.number(a), |own| own.number(b))?
+                match [a, b].map(|arm| self.is_rare_value(arm)) {
+                    [true, _] => self.expect(negation(test)).and_then(|()| self.number(b))?,
+                    [_, true] => self.expect(test).and_then(|()| self.number(a))?,
+                    _ => self.conditional(test, |own| own.number(a), |own| own.number(b))?,
+                }
             }
             (ExprKind::Conditional(..), None) => {
                 return self.unmodelled(expr.span, "a '?' whose result is not a number");
             }
             (ExprKind::Call(name, arguments), _) => return self.call(expr, name, arguments),
+            (ExprKind::Text, _) => return self.unmodelled(expr.span, "a string"),
             (ExprKind::Other(what, _), _) => return self.unmodelled(expr.span, what),
             _ => return self.unmodelled(expr.span, describe(&expr.ty)),
         };
@@ -148,10 +163,8 @@ impl<'a> Lowering<'a> {
                     _ => self.unmodelled(expr.span, describe(&expr.ty)),
                 }
             }
-            ExprKind::Member(record, name) => {
-                let mut address = self.place(record)?;
-                address.steps.push(Step::Member(name.clone()));
-                Ok(Address { ty: expr.ty.clone(), ..address })
+            ExprKind::Member(record, field) => {
+                Ok(self.place(record)?.member(field, expr.ty.clone()))
             }
             ExprKind::Other(what, _) => self.unmodelled(expr.span, what),
             _ => self.unmodelled(expr.span, "a member of a temporary"),
@@ -221,15 +234,26 @@ impl<'a> Lowering<'a> {
     /// A value that later assignments do not change.
     fn kept(&mut self, value: Value) -> Value {
         match value {
-            Value::Number(number) if !self.is_pure(&number.expr) => {
-                let exact = number
-                    .exact
-                    .filter(|exact| exact.is_settled && matches!(exact.expr, Expr::Var(_)));
-                let copy = self.temporary("value", exact.map_or(number.expr, |exact| exact.expr));
-                Value::Number(self.value_of(copy, number.ty))
+            Value::Number(number) => Value::Number(self.kept_number(number)),
+            Value::Record(members) => {
+                Value::Record(members.into_iter().map(|member| self.kept_number(member)).collect())
             }
-            _ => value,
+            Value::Pointer(mut address) => {
+                self.freeze(&mut address, "pointer");
+                Value::Pointer(address)
+            }
+            Value::Nothing => value,
         }
+    }
+
+    pub(super) fn kept_number(&mut self, number: Number) -> Number {
+        if self.is_pure(&number.expr) {
+            return number;
+        }
+        let exact =
+            number.exact.filter(|exact| exact.is_settled && matches!(exact.expr, Expr::Var(_)));
+        let copy = self.temporary("value", exact.map_or(number.expr, |exact| exact.expr));
+        self.value_of(copy, number.ty)
     }
 
     fn connective(
@@ -280,39 +304,6 @@ impl<'a> Lowering<'a> {
         }
         Ok(result)
     }
-
-    /// Translates the two arms of a test, and keeps what is known after either.
-    pub(super) fn both_ways<T>(
-        &mut self,
-        test: &Expr,
-        then: impl FnOnce(&mut Self) -> Lowered<T>,
-        otherwise: impl FnOnce(&mut Self) -> Lowered<T>,
-    ) -> Lowered<[(Block, T); 2]> {
-        let before = self.known.clone();
-        let then = self.nested(Control::Test(test.clone()), then)?;
-        let after_then = std::mem::replace(&mut self.known, before);
-        let otherwise = self.nested(Control::Test(negation(test.clone())), otherwise)?;
-        let after_otherwise = std::mem::take(&mut self.known);
-        self.known = self.merged(test, after_then, after_otherwise);
-        Ok([then, otherwise])
-    }
-
-    fn merged(
-        &self,
-        test: &Expr,
-        then: IndexMap<CVar, Value>,
-        mut otherwise: IndexMap<CVar, Value>,
-    ) -> IndexMap<CVar, Value> {
-        let merge = |(var, a): (CVar, Value)| match (a, otherwise.swap_remove(&var)?) {
-            (a, b) if a == b => Some((var, a)),
-            (Value::Number(a), Value::Number(b)) => {
-                let either = a.select(test, b, &self.function);
-                self.is_worth_knowing(&either).then_some((var, Value::Number(either)))
-            }
-            _ => None,
-        };
-        then.into_iter().filter_map(merge).collect()
-    }
 }
 
 /// Which value of its target an assignment gives.
@@ -321,12 +312,4 @@ enum Wanted {
     Nothing,
     Old,
     New,
-}
-
-pub(super) fn negation(test: Expr) -> Expr {
-    match test {
-        Expr::Int(value, _) => Expr::bool(value == 0),
-        Expr::Unary(UnaryOp::Not, inner) => *inner,
-        _ => Expr::unary(UnaryOp::Not, test),
-    }
 }

@@ -1,32 +1,10 @@
-//! Rewrites of the translated statements: last values move out of their nests, a loop with a `break`
-//! becomes a `while`, and declarations move to their first assignments.
+//! Rewrites of the translated statements: last values move out of their nests, and declarations move
+//! to their first assignments.
 
-use lxopt_guard::simplified;
-use lxopt_ir::{
-    Access, Assign, AttrValue, BinaryOp, Block, Decl, Expr, Function, Loop, Range, Role, Stmt,
-    StmtKind, VarId, While,
-};
+use lxopt_guard::{has_turn, simplified};
+use lxopt_ir::{Assign, BinaryOp, Block, Decl, Expr, Function, Loop, Range, Stmt, StmtKind, VarId};
 
-use super::expr::negation;
 use super::number::is_pure;
-
-/// On a `for`, the flag that ends it early. Its body does nothing once that is set, so the guard can
-/// take it for a counted loop.
-pub(super) const UNTIL: &str = "until";
-
-fn is_within(counted: &Loop, value: Expr, end: Expr) -> Expr {
-    let op = match (counted.descends(), counted.range.inclusive) {
-        (false, false) => BinaryOp::Lt,
-        (false, true) => BinaryOp::Le,
-        (true, false) => BinaryOp::Gt,
-        (true, true) => BinaryOp::Ge,
-    };
-    Expr::binary(op, value, end)
-}
-
-pub(super) fn has_turn(counted: &Loop) -> Expr {
-    is_within(counted, counted.range.start.clone(), counted.range.end.clone())
-}
 
 pub(super) fn turn_count(counted: &Loop) -> Expr {
     let Range { start, end, inclusive } = counted.range.clone();
@@ -119,39 +97,6 @@ fn skeleton(block: &[Stmt], is_wanted: &impl Fn(&Stmt) -> bool) -> Block {
         _ => stmt.clone(),
     };
     block.iter().filter(|stmt| stmt.any(is_wanted)).map(reduced).collect()
-}
-
-/// Makes each loop with a `break` stop there.
-pub(super) fn stop_at_breaks(function: &mut Function) {
-    let mut body = std::mem::take(&mut function.body);
-    lxopt_ir::walk_mut(&mut body, &mut |stmt| {
-        let (Some(AttrValue::Expr(flag)), StmtKind::For(counted)) =
-            (stmt.attrs.remove(UNTIL), &mut stmt.kind)
-        else {
-            return;
-        };
-        let span = stmt.span;
-        function.vars[counted.var].role = Role::Local;
-        let next = function.new_local("next", lxopt_ir::Type::INDEX, None);
-        let test = Expr::binary(
-            BinaryOp::And,
-            negation(flag),
-            is_within(counted, next.into(), counted.range.end.clone()),
-        );
-        let mut body = vec![Stmt::define(counted.var, next.into(), span)];
-        body.append(&mut counted.body);
-        body.push(Stmt::assign(
-            Access::new(next, Vec::new()),
-            Expr::Var(next) + counted.step.clone(),
-            span,
-        ));
-        let first = Stmt::define(next, counted.range.start.clone(), span);
-        *stmt = Stmt::new(
-            StmtKind::Block(vec![first, Stmt::new(StmtKind::While(While { test, body }), span)]),
-            span,
-        );
-    });
-    function.body = body;
 }
 
 /// Turns `var x; … x = e;` into `var x = e;`, so that a value which is set once is plainly constant.

@@ -28,6 +28,7 @@ impl<'a> Lowering<'a> {
         self.sequence(run)?;
         self.here = self.host.text.first_line(run[0].span);
         results.into_iter().try_for_each(|result| self.hand_back(result))?;
+        self.check_readers()?;
         let mut body = std::mem::take(&mut self.out);
         self.known.clear();
         for (array, place) in self.border.arrays.clone().into_values() {
@@ -47,8 +48,7 @@ impl<'a> Lowering<'a> {
         let (mut assigned, mut named) = (IndexMap::new(), IndexSet::new());
         for stmt in run {
             stmt.walk_exprs(&mut |node| {
-                assigned
-                    .extend(node.target().and_then(ast::Expr::as_var).map(|var| (var, node.span)));
+                assigned.extend(node.assigned_var().map(|var| (var, node.span)));
                 named.extend(node.as_var());
             });
         }
@@ -67,6 +67,13 @@ impl<'a> Lowering<'a> {
                     results.extend(
                         flow.is_live_after(last, var).then_some(Outliving::Pointer(var, span)),
                     );
+                }
+                (ty, Some(_))
+                    if ty.fields().is_some()
+                        && !flow.is_live_after(last, var)
+                        && !self.host.is_threaded =>
+                {
+                    self.take_over_record(var, flow.is_live_before(first, last, var))?;
                 }
                 // Another thread may assign it, so it is stored to only where the region does.
                 (Type::Number(_), Some(_))
@@ -206,7 +213,13 @@ impl<'a> Lowering<'a> {
             Stop::Declined(Declined { span: reason.span, reason: reason.message, advice })
         })?;
         remove_unread_locals(&mut function);
-        finals::stop_at_breaks(&mut function);
+        let has_work = function.body.iter().any(|stmt| {
+            stmt.any(&|inner| matches!(inner.kind, StmtKind::For(_) | StmtKind::While(_)))
+        });
+        if let (Some(span), false) = (self.border.rare, has_work) {
+            return self.decline(span, "it does nothing but decide on a call or a jump");
+        }
+        lxopt_guard::stop_early(&mut function);
         let arguments: Vec<_> =
             function.params.iter().map(|param| self.border.arguments[&param.var].clone()).collect();
         function.normalize();
@@ -225,6 +238,7 @@ impl<'a> Lowering<'a> {
         Ok(Region {
             span: self.span,
             scalars,
+            rare: self.border.rare,
             kernel: Callable::pruned(function, &arguments),
             guard,
             arguments,

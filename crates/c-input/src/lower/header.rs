@@ -146,7 +146,9 @@ impl<'a> Lowering<'a> {
             self.function.vars[target.var].role != Role::Local || self.function.is_array(target.var)
         };
         let is_harmless = |stmt: &Stmt| {
-            !stmt.mentions(iterator) && !stmt.any(&|inner| inner.target().is_some_and(is_argument))
+            !stmt.mentions(iterator)
+                && !stmt.any(&lxopt_guard::is_expectation)
+                && !stmt.any(&|inner| inner.target().is_some_and(is_argument))
         };
         let is_safe = effects.iter().all(is_harmless)
             && (self.is_pure(&end) || effects.is_empty() && !is_conditional);

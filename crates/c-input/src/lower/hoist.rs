@@ -97,6 +97,9 @@ impl Lowering<'_> {
 
     /// C tests which together show that control gets here at least once.
     fn reaching_tests(&self) -> Option<Vec<String>> {
+        if self.border.rare.is_some() {
+            return None;
+        }
         let mut witnesses: Vec<(VarId, Expr)> = Vec::new();
         let mut tests = Vec::new();
         for control in &self.control {
@@ -110,7 +113,8 @@ impl Lowering<'_> {
             let (Control::Test(test) | Control::Loop { runs: test, .. }) = control else {
                 return None;
             };
-            tests.push(self.spell(&closed(test))?);
+            let test = closed(test);
+            tests.push(self.spell(&test).filter(|_| !never_holds(&test))?);
             if let Control::Loop { iterator, witness, .. } = control {
                 let witness = closed(witness);
                 witnesses.push((*iterator, witness));
@@ -147,5 +151,18 @@ impl Lowering<'_> {
             }
             _ => return None,
         })
+    }
+}
+
+/// Whether a test is plainly false, as that of an inner loop which is empty in the first outer turn.
+fn never_holds(test: &Expr) -> bool {
+    let Expr::Binary(op, left, right) = test else { return false };
+    let lead = || lxopt_guard::simplified(&((**left).clone() - (**right).clone())).as_int();
+    match op {
+        BinaryOp::Lt => lead().is_some_and(|lead| lead >= 0),
+        BinaryOp::Le => lead().is_some_and(|lead| lead > 0),
+        BinaryOp::Gt => lead().is_some_and(|lead| lead <= 0),
+        BinaryOp::Ge => lead().is_some_and(|lead| lead < 0),
+        _ => false,
     }
 }

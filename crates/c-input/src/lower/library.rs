@@ -1,11 +1,11 @@
-//! Calls of the C library, and of functions that are declared `__attribute__((const))`.
+//! Calls of the C library, and of functions that are declared `__attribute__((const))` or `((pure))`.
 
 use lxopt_ir::{BinaryOp, Expr, Extern, MathFn, Range, Scalar, Stmt};
 
 use super::address::Address;
 use super::hoist::Control;
 use super::number::Number;
-use super::{Lowered, Lowering, Value};
+use super::{Declined, Lowered, Lowering, Stop, Value};
 use crate::ast::{self, ExprKind};
 
 impl<'a> Lowering<'a> {
@@ -40,7 +40,13 @@ impl<'a> Lowering<'a> {
             {
                 Number::opaque(Expr::Math(function, self.operands(arguments)?), ty)
             }
-            (Some(result), ..) if self.is_declared_const(name) => {
+            (Some(result), ..)
+                if let Some(known) = self.pure_function(name)
+                    && arguments.iter().all(|own| own.ty.scalar().is_some()) =>
+            {
+                if known.reads_memory {
+                    self.border.reader.get_or_insert((self.here, name.into()));
+                }
                 let operands = self.operands(arguments)?;
                 let params =
                     operands.iter().map(|operand| self.function.type_of(operand).scalar).collect();
@@ -56,9 +62,54 @@ impl<'a> Lowering<'a> {
     }
 
     /// The kernel stands before the host, so the declaration must too.
-    pub(super) fn is_declared_const(&self, name: &str) -> bool {
-        let declared = self.host.unit.const_functions.get(name);
-        declared.zip(self.host.function.span).is_some_and(|(&declared, host)| declared < host.start)
+    pub(super) fn pure_function(&self, name: &str) -> Option<&'a ast::PureFunction> {
+        let known = self.host.unit.pure_functions.get(name)?;
+        self.host.function.span.is_some_and(|host| known.declared < host.start).then_some(known)
+    }
+
+    /// Whether [`Self::library_call`] may know what a call does.
+    pub(super) fn is_of_library(&self, call: &ast::Expr, name: &str) -> bool {
+        let plain = name.strip_prefix("__builtin_").unwrap_or(name);
+        ["memset", "memcpy", "memmove", "expect", "isnan", "abs", "labs", "llabs"].contains(&plain)
+            || call.ty.scalar().is_some_and(|ty| math_function(plain, ty).is_some())
+            || self.pure_function(name).is_some()
+    }
+
+    /// Makes sure that a `pure` function, which may read whatever has escaped, cannot see the region's stores.
+    pub(super) fn check_readers(&self) -> Lowered<()> {
+        let Some((span, name)) = &self.border.reader else { return Ok(()) };
+        let is_visible = |place: &&Address| {
+            self.border.written.contains(&place.key())
+                && (place.has_row()
+                    || !place.root.var.is_some_and(|var| self.is_hidden(var, place)))
+        };
+        match self.border.arrays.values().map(|array| &array.1).find(is_visible) {
+            Some(place) => Err(Stop::Declined(Declined {
+                span: *span,
+                reason: format!("'{name}' may read what the loop stores in '{}'", place.root.text),
+                advice: Some("declare it '__attribute__((const))' if it reads no memory"),
+            })),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether no other function can reach the memory of `place`, which starts at `var`.
+    fn is_hidden(&self, var: ast::CVar, place: &Address) -> bool {
+        if !place.root.is_pointer {
+            return self.is_private(var);
+        }
+        let (variable, mut other_uses) = (self.variable(var), 0);
+        self.host.function.body.walk_exprs(&mut |node| match &node.kind {
+            ExprKind::Var(own) if *own == var => other_uses += 1,
+            ExprKind::AddressOf(inner) if inner.mentions(var) => other_uses += 1,
+            ExprKind::Index(base, _)
+                if node.ty.scalar().is_some() && base.without_casts().as_var() == Some(var) =>
+            {
+                other_uses -= 1;
+            }
+            _ => {}
+        });
+        variable.is_restrict && variable.storage == ast::Storage::Param && other_uses == 0
     }
 
     fn operands(&mut self, arguments: &'a [ast::Expr]) -> Lowered<Vec<Expr>> {
@@ -76,8 +127,16 @@ impl<'a> Lowering<'a> {
         let Some(to) = self.elements(to)?.filter(|_| !self.control.is_empty()) else {
             return refusal;
         };
-        let (Some(ty), Some(count)) = (to.ty.scalar(), self.element_count(bytes, &to)?) else {
+        let members = to.ty.fields().unwrap_or_default().iter().map(|field| field.1);
+        let numbers: Vec<_> = members.chain(to.ty.scalar()).collect();
+        let has_no_gaps = to.ty.bytes() == Some(numbers.iter().map(|ty| ty.bytes() as i64).sum());
+        let Some(count) = self.element_count(bytes, &to)?.filter(|_| has_no_gaps) else {
             return refusal;
+        };
+        let zeros = numbers.into_iter().map(|ty| Number::opaque(Expr::zero(ty.into()), ty));
+        let zero = match to.ty.scalar() {
+            Some(_) => zeros.last().map_or(Value::Nothing, Value::Number),
+            None => Value::Record(zeros.collect()),
         };
         let from = match (name, &from.kind) {
             ("memset", ExprKind::Int(0)) => None,
@@ -97,7 +156,7 @@ impl<'a> Lowering<'a> {
                 Some(from) => own
                     .displaced(from, BinaryOp::Add, offset.clone(), span)
                     .and_then(|place| own.read(place))?,
-                None => Value::Number(Number::opaque(Expr::zero(ty.into()), ty)),
+                None => zero,
             };
             let place = own.displaced(to, BinaryOp::Add, offset, span)?;
             own.write(&place, value, false)

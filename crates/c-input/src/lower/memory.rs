@@ -51,6 +51,7 @@ impl Lowering<'_> {
             return Ok(known.clone());
         }
         let local = var.and_then(|var| self.locals.get(&var).copied());
+        let local = local.or(self.local_member(&place).map(Some));
         let is_private = var.is_some_and(|var| self.is_private(var));
         let name = name_for(&place.key());
         match (&place.ty, local) {
@@ -83,6 +84,7 @@ impl Lowering<'_> {
                     None => Number::opaque(Expr::Load(self.element(&place)?), ty),
                 }))
             }
+            (ty, _) if ty.fields().is_some() => self.read_record(&place),
             (ty, _) => self.unmodelled(self.here, describe(ty)),
         }
     }
@@ -107,34 +109,32 @@ impl Lowering<'_> {
     fn load_pointer(&mut self, mut place: Address) -> Lowered<Value> {
         let is_table = matches!(place.steps.last(), Some(Step::Index { .. }));
         let points_to_numbers = matches!(place.ty.target(), Some(Type::Number(_)));
-        if is_table && points_to_numbers {
-            place.steps.push(Step::Row);
-            return Ok(place.first_element().map_or(Value::Nothing, Value::Pointer));
+        if !(is_table && points_to_numbers)
+            && let Some(text) = self.hoist(&place)
+        {
+            return Ok(Self::pointee(&place, text));
         }
-        match self.hoist(&place) {
-            Some(text) => Ok(Self::pointee(&place, text)),
-            None => self.decline(
-                self.here,
-                format!(
-                    "the pointer '{}' cannot be loaded before the loop",
-                    name_for(&place.key())
-                ),
-            ),
-        }
+        place.steps.push(Step::Row);
+        Ok(place.first_element().map_or(Value::Nothing, Value::Pointer))
     }
 
     /// The element of an IR array that a number in memory is.
-    fn element(&mut self, place: &Address) -> Lowered<Access> {
-        let subscripts: Vec<_> = place.subscripts().cloned().collect();
+    pub(super) fn element(&mut self, place: &Address) -> Lowered<Access> {
         let Type::Number(ty) = place.ty else {
             return self.unmodelled(self.here, describe(&place.ty));
+        };
+        if let Some(local) = self.local_member(place) {
+            return Ok(Access::new(local, Vec::new()));
+        }
+        let (key, subscripts) = match place.has_row() {
+            true => self.row_element(place, ty)?,
+            false => (place.key(), place.subscripts().cloned().collect()),
         };
         if let Some(Some(local)) =
             place.root.var.filter(|_| !place.root.is_pointer).and_then(|var| self.locals.get(&var))
         {
             return Ok(Access::new(*local, subscripts));
         }
-        let key = place.key();
         if !self.border.arrays.contains_key(&key) {
             self.check_reachable(place)?;
             // The shape is settled once all of its subscripts are known.
@@ -152,6 +152,9 @@ impl Lowering<'_> {
         value: Value,
         is_compound: bool,
     ) -> Lowered<()> {
+        if let Value::Record(members) = value {
+            return self.write_record(place, members);
+        }
         let var = place.as_var();
         if var.is_some_and(|var| self.counters.contains(&var)) {
             return self.decline(
@@ -212,7 +215,12 @@ impl Lowering<'_> {
         if self.escapes(var) {
             return self.unmodelled(self.here, format_args!("a pointer to the pointer '{name}'"));
         }
-        self.freeze(&mut address, name);
+        if let Some((&cursor, position)) = self.cursors.get(&var).zip(address.position()) {
+            let moved = std::mem::replace(position, cursor.into());
+            self.assign(cursor, moved);
+        } else {
+            self.freeze(&mut address, name);
+        }
         self.known.insert(var, Value::Pointer(address));
         Ok(())
     }
@@ -239,7 +247,7 @@ impl Lowering<'_> {
 pub(super) fn describe(ty: &Type) -> String {
     match ty {
         Type::Other(spelling) => format!("the type '{spelling}'"),
-        Type::Record(spelling, _) => format!("a whole '{spelling}' as a value"),
+        Type::Record(spelling, ..) => format!("a whole '{spelling}' as a value"),
         _ => "a value of this type".into(),
     }
 }

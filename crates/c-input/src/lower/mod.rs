@@ -5,6 +5,7 @@
 //! assignments that nothing reads any more are removed at the end.
 
 mod address;
+mod branch;
 mod call;
 mod counted;
 mod counter;
@@ -17,6 +18,9 @@ mod library;
 mod memory;
 mod number;
 mod pointers;
+mod rare;
+mod record;
+mod rows;
 mod shapes;
 mod stmt;
 
@@ -50,6 +54,8 @@ pub(crate) enum Stop {
     Error(lxopt_ir::Diagnostic),
     /// This memory was taken for invariant, and is written after all.
     Written(String),
+    /// There is a rare branch, so no iteration but the first is certain to run.
+    MayLeave,
 }
 
 type Lowered<T> = Result<T, Stop>;
@@ -70,6 +76,8 @@ pub(crate) struct Host<'a> {
 enum Value {
     Number(Number),
     Pointer(Address),
+    /// The members of a struct.
+    Record(Vec<Number>),
     Nothing,
 }
 
@@ -84,7 +92,7 @@ impl Value {
                 address.position().into_iter().for_each(|own| own.clone_from(&position));
                 Self::Pointer(address)
             }
-            Self::Nothing => Self::Nothing,
+            other => other,
         }
     }
 }
@@ -105,6 +113,20 @@ struct Border {
     preconditions: IndexSet<String>,
     /// The C text of the objects that those tests show to exist.
     reached: HashSet<String>,
+    /// For each array in rows of structs, the C tests of their layout; `$` stands for the prefix.
+    layouts: HashMap<String, IndexSet<String>>,
+    /// The first branch that is left to the original text.
+    rare: Option<Span>,
+    /// The first call of a function that reads memory, and its name.
+    reader: Option<(Span, String)>,
+}
+
+/// What a `break` leaves.
+#[derive(Clone, Copy)]
+enum Breakable {
+    /// With the flag that it sets.
+    Loop(Option<VarId>),
+    Switch,
 }
 
 struct Lowering<'a> {
@@ -113,6 +135,8 @@ struct Lowering<'a> {
     span: Span,
     /// The keys of the arrays from which nothing may be hoisted.
     resident: &'a HashSet<String>,
+    /// Whether it is known to have a rare branch.
+    may_leave: bool,
     function: Function,
     /// The block being written.
     out: Block,
@@ -123,15 +147,18 @@ struct Lowering<'a> {
     inlined: IndexSet<&'a str>,
     externs: IndexMap<String, lxopt_ir::Extern>,
     control: Vec<Control>,
-    /// For each loop around it, the flag that a `break` sets.
-    breaks: Vec<Option<VarId>>,
+    /// The loops and switches around it in its own function.
+    breaks: Vec<Breakable>,
     /// The C variables that are iterators here.
     counters: Vec<CVar>,
     /// The counter whose `++` or `--` the loop itself accounts for.
     stepped: Option<CVar>,
-    /// The variables that live in the IR function; a pointer has no IR variable.
+    /// The variables that live in the IR function; a pointer has no IR variable. A struct has one
+    /// for each member, numbered from this one on.
     locals: IndexMap<CVar, Option<VarId>>,
     known: IndexMap<CVar, Value>,
+    /// For each pointer that a loop around moves unevenly, the local that holds its position.
+    cursors: IndexMap<CVar, VarId>,
     border: Border,
     /// The `#pragma lxopt` lines that hold IR text, which is parsed once all names are settled.
     deferred: Vec<crate::pragma::Deferred>,
@@ -141,12 +168,13 @@ struct Lowering<'a> {
 
 /// Translates `run`, whose text with its pragmas is `span`.
 pub(crate) fn region(host: Host, run: &[&ast::Stmt], span: Span) -> Result<Region, Stop> {
-    let mut resident = HashSet::new();
+    let (mut resident, mut may_leave) = (HashSet::new(), false);
     loop {
         let lowering = Lowering {
             host,
             span,
             resident: &resident,
+            may_leave,
             function: Function { span: run[0].span, ..Function::default() },
             out: Vec::new(),
             here: Span { start: 0, end: 0 },
@@ -159,15 +187,17 @@ pub(crate) fn region(host: Host, run: &[&ast::Stmt], span: Span) -> Result<Regio
             stepped: None,
             locals: IndexMap::new(),
             known: IndexMap::new(),
+            cursors: IndexMap::new(),
             border: Border::default(),
             deferred: Vec::new(),
             warnings: Vec::new(),
             statements: 0,
         };
         match lowering.translate(run) {
-            Err(Stop::Written(key)) => resident.insert(key),
+            Err(Stop::Written(key)) => drop(resident.insert(key)),
+            Err(Stop::MayLeave) => may_leave = true,
             result => return result,
-        };
+        }
     }
 }
 

@@ -3,8 +3,10 @@
 use lxopt_ir::{BinaryOp, Scalar, Span};
 
 use super::address::{Address, Step, name_for};
+use super::counter::is_only_bumped;
 use super::number::Number;
 use super::{Lowered, Lowering, Value};
+use crate::ast::{self, CVar};
 
 impl Lowering<'_> {
     /// `address + offset` or `address - offset`.
@@ -31,6 +33,27 @@ impl Lowering<'_> {
             }
         }
         Ok(address)
+    }
+
+    /// Keeps in a local the position of each pointer that a loop only steps, other than the `even` ones.
+    /// The loop's translation must drop them from [`Self::cursors`] again.
+    pub(super) fn start_cursors(&mut self, turns: &ast::Loop, even: &[CVar]) {
+        for (var, value) in self.known.clone() {
+            let is_wanted = !even.contains(&var)
+                && !self.cursors.contains_key(&var)
+                && !self.counters.contains(&var);
+            if let Value::Pointer(mut address) = value
+                && is_wanted
+                && is_only_bumped(turns, var)
+                && let Some(position) = address.position()
+            {
+                let name = format!("{}_at", self.variable(var).name);
+                let cursor = self.temporary(&name, position.clone());
+                *position = cursor.into();
+                self.known.insert(var, Value::Pointer(address));
+                self.cursors.insert(var, cursor);
+            }
+        }
     }
 
     /// Two values as numbers that compare and subtract as they do.

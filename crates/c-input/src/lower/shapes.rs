@@ -17,6 +17,9 @@ impl<'a> Lowering<'a> {
         place: &Address,
         body: &mut [lxopt_ir::Stmt],
     ) -> Lowered<()> {
+        if place.has_row() && !place.is_in_plain_rows() {
+            return self.table_shape(array, place, body);
+        }
         let is_index = |position: &usize| matches!(place.steps[*position], Step::Index { .. });
         let mut dims: Vec<_> = (0..place.steps.len()).filter(is_index).collect();
         // In `p->a[i]` the pointer is not subscripted.
@@ -33,7 +36,7 @@ impl<'a> Lowering<'a> {
             [Step::Index { .. }, Step::Row, Step::Index { .. }] => Layout::Rows,
             steps if steps.len() == dims.len() => Layout::Dense,
             _ => match dims.iter().map(|&step| stride(place, step)).collect() {
-                Some(strides) if !place.has_row() => Layout::Strided(strides),
+                Some(strides) => Layout::Strided(strides),
                 _ => {
                     return self.unmodelled(
                         self.span,
@@ -51,11 +54,13 @@ impl<'a> Lowering<'a> {
         let sizes = dims
             .iter()
             .filter(|_| layout != Layout::Rows)
-            .filter_map(|&step| Some((place.origin(step + 1), element(place, step)?.bytes()?)));
+            .filter(|&&step| step + 1 < place.steps.len())
+            .filter_map(|&step| Some(size_test(place, step, element(place, step)?.bytes()?)));
         let argument = Argument::Array {
             text,
             element: (place.key(), self.function.vars[array].ty.scalar),
-            sizes: sizes.collect(),
+            layout: sizes.collect(),
+            is_punned: false,
         };
         self.border.arguments.insert(array, argument);
         let dims = dims
@@ -143,6 +148,7 @@ impl<'a> Lowering<'a> {
         let are_distinct_objects = is_object(a) && is_object(b) && a.root != b.root;
         if are_distinct_objects
             || a.is_other_member_than(b)
+            || a.shares_rows_with(b)
             || self.excludes(a, b)
             || self.excludes(b, a)
         {
@@ -183,6 +189,11 @@ impl<'a> Lowering<'a> {
             && variable.storage != Storage::Static
             && other_var.is_some_and(is_unrelated)
     }
+}
+
+/// The C test that what a step reaches still has its size.
+pub(super) fn size_test(place: &Address, step: usize, bytes: i64) -> String {
+    format!("sizeof({}) == {bytes}", place.origin(step + 1))
 }
 
 fn element(place: &Address, step: usize) -> Option<&Type> {

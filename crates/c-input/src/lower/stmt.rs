@@ -1,12 +1,12 @@
 //! Statements. A jump becomes a branch: what follows it moves into the arm that does not jump.
 
 use indexmap::IndexSet;
+use lxopt_guard::negation;
 use lxopt_ir::{Access, Decl, Expr, Shape, Stmt, StmtKind, VarId, While};
 
-use super::expr::negation;
 use super::hoist::Control;
 use super::memory::describe;
-use super::{Lowered, Lowering, MOST_STATEMENTS, Stop, Value};
+use super::{Breakable, Lowered, Lowering, MOST_STATEMENTS, Stop, Value};
 use crate::ast::{self, CVar, ExprKind, Jump, Storage, Type};
 use crate::pragma::{self, Pragma};
 
@@ -16,7 +16,7 @@ impl<'a> Lowering<'a> {
         let outer = self.here;
         for (position, &stmt) in list.iter().enumerate() {
             let pragmas = self.enter(stmt, outer)?;
-            if stmt.jumps(&|_| true) {
+            if !stmt.is_loop() && self.has_modelled_jump(stmt) {
                 self.jumping(stmt, &list[position + 1..])?;
                 break;
             }
@@ -79,23 +79,34 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Whether `stmt` has a jump to the end of the innermost turn, case or inlined function.
+    pub(super) fn has_modelled_jump(&self, stmt: &ast::Stmt) -> bool {
+        stmt.jumps(&|jump| self.is_modelled(jump))
+    }
+
+    pub(super) fn is_modelled(&self, jump: &Jump) -> bool {
+        match (jump, self.breaks.last()) {
+            (Jump::Break, Some(_)) | (Jump::Continue, Some(Breakable::Loop(_))) => true,
+            (Jump::Return(_), None) => !self.calls.is_empty(),
+            _ => false,
+        }
+    }
+
     fn jumping(&mut self, stmt: &'a ast::Stmt, rest: &[&'a ast::Stmt]) -> Lowered<()> {
-        let followed = |first: Vec<&'a ast::Stmt>| [&first[..], rest].concat();
         match &stmt.kind {
-            ast::StmtKind::Block(list) => self.sequence(&followed(list.iter().collect())),
-            ast::StmtKind::If(test, then, otherwise) => self.branch(
-                test,
-                &followed(vec![then]),
-                &followed(otherwise.as_deref().into_iter().collect()),
-            ),
-            ast::StmtKind::Jump(Jump::Continue) if !self.breaks.is_empty() => Ok(()),
-            ast::StmtKind::Jump(Jump::Break) if let Some(&Some(flag)) = self.breaks.last() => {
-                self.assign(flag, Expr::bool(true));
+            ast::StmtKind::Block(_) => self.sequence(&[&stmt.children(), rest].concat()),
+            ast::StmtKind::If(test, then, otherwise) => {
+                self.branch(test, [Some(then), otherwise.as_deref()], rest)
+            }
+            ast::StmtKind::Jump(Jump::Break | Jump::Continue) => {
+                if let (ast::StmtKind::Jump(Jump::Break), Some(&Breakable::Loop(Some(flag)))) =
+                    (&stmt.kind, self.breaks.last())
+                {
+                    self.assign(flag, Expr::bool(true));
+                }
                 Ok(())
             }
-            ast::StmtKind::Jump(Jump::Return(value))
-                if self.breaks.is_empty() && !self.calls.is_empty() =>
-            {
+            ast::StmtKind::Jump(Jump::Return(value)) => {
                 let result = self.place_of(self.source().result);
                 match value {
                     Some(value) if result.ty != Type::Void => {
@@ -105,20 +116,11 @@ impl<'a> Lowering<'a> {
                     _ => value.iter().try_for_each(|value| self.effect(value)),
                 }
             }
-            ast::StmtKind::Switch(..) | ast::StmtKind::Label(..) => self.stmt(stmt, &[]),
-            _ => {
-                let mut leaving = None;
-                stmt.walk(&mut |inner| {
-                    if let ast::StmtKind::Jump(Jump::Return(_) | Jump::Goto(_)) = inner.kind {
-                        leaving = leaving.or(Some(inner.span));
-                    }
-                });
-                self.unmodelled(leaving.unwrap_or(stmt.span), "a jump out of the loop")
-            }
+            _ => self.stmt(stmt, &[]).and_then(|()| self.sequence(rest)),
         }
     }
 
-    /// Translates a statement that no jump leaves.
+    /// Translates a statement that is left only at its end, or by a rare branch.
     pub(super) fn stmt(&mut self, stmt: &'a ast::Stmt, pragmas: &[Pragma]) -> Lowered<()> {
         match &stmt.kind {
             ast::StmtKind::Expr(expr) => self.effect(expr),
@@ -127,37 +129,24 @@ impl<'a> Lowering<'a> {
             }
             ast::StmtKind::Block(_) => self.sequence(&stmt.children()),
             ast::StmtKind::If(test, then, otherwise) => {
-                self.branch(test, &[then], otherwise.as_deref().as_slice())
+                self.branch(test, [Some(then), otherwise.as_deref()], &[])
             }
-            ast::StmtKind::Loop(turns) if turns.runs_once() && !turns.body.jumps(&|_| true) => {
+            ast::StmtKind::Loop(turns)
+                if turns.runs_once()
+                    && !turns.body.jumps(&|jump| {
+                        matches!(jump, Jump::Break | Jump::Continue) || self.is_modelled(jump)
+                    }) =>
+            {
                 self.sequence(&[&turns.body])
             }
             ast::StmtKind::Loop(turns) => match self.counted(stmt, turns, pragmas)? {
                 true => Ok(()),
                 false => self.uncounted(turns),
             },
-            ast::StmtKind::Switch(..) => self.unmodelled(self.here, "a 'switch'"),
-            ast::StmtKind::Label(..) | ast::StmtKind::Jump(_) => {
-                self.unmodelled(self.here, "a label")
-            }
+            ast::StmtKind::Switch(value, body) => self.switch(value, body),
+            ast::StmtKind::Label(..) => self.unmodelled(self.here, "a label"),
+            ast::StmtKind::Jump(_) => self.unmodelled(self.here, "a jump out of the loop"),
         }
-    }
-
-    fn branch(
-        &mut self,
-        test: &'a ast::Expr,
-        then: &[&'a ast::Stmt],
-        otherwise: &[&'a ast::Stmt],
-    ) -> Lowered<()> {
-        let (test, span) = (self.test(test)?, self.here);
-        let arms =
-            self.both_ways(&test, |own| own.sequence(then), |own| own.sequence(otherwise))?;
-        let [then, otherwise] = arms.map(|(block, ())| block);
-        self.out.push(match then.is_empty() {
-            true => Stmt::branch(negation(test), otherwise, then, span),
-            false => Stmt::branch(test, then, otherwise, span),
-        });
-        Ok(())
     }
 
     fn declaration(&mut self, var: CVar, value: Option<&'a ast::Expr>) -> Lowered<()> {
@@ -219,6 +208,7 @@ impl<'a> Lowering<'a> {
                 self.locals.insert(var, Some(local));
                 Ok(())
             }
+            (ty, value) if ty.fields().is_some() => self.declare_record(var, value),
             (ty, _) => self.unmodelled(self.here, describe(ty)),
         }
     }
@@ -263,8 +253,10 @@ impl<'a> Lowering<'a> {
     /// Forgets the values of the variables that a turn of a loop assigns, and returns those variables.
     pub(super) fn forget_assigned(&mut self, turns: &ast::Loop) -> IndexSet<CVar> {
         let mut assigned = IndexSet::new();
-        turns.walk_turn(&mut |node| assigned.extend(node.target().and_then(ast::Expr::as_var)));
-        self.known.retain(|var, _| !assigned.contains(var) || self.counters.contains(var));
+        turns.walk_turn(&mut |node| assigned.extend(node.assigned_var()));
+        self.known.retain(|var, _| {
+            !assigned.contains(var) || self.counters.contains(var) || self.cursors.contains_key(var)
+        });
         assigned
     }
 
@@ -275,26 +267,54 @@ impl<'a> Lowering<'a> {
         latch: &[&'a ast::Expr],
         flag: Option<VarId>,
     ) -> Lowered<()> {
-        self.breaks.push(flag);
+        self.breaks.push(Breakable::Loop(flag));
         self.sequence(&[body])?;
         self.breaks.pop();
-        self.unless(flag, |own| latch.iter().try_for_each(|expr| own.effect(expr)))
+        self.unless(flag, Control::Unknown, |own| {
+            latch.iter().try_for_each(|expr| own.effect(expr))
+        })
     }
 
+    /// Translates what runs unless `flag` is set. `first_turn` says whether it runs in the loop's first turn.
     pub(super) fn unless(
         &mut self,
         flag: Option<VarId>,
+        first_turn: Control,
         translate: impl FnOnce(&mut Self) -> Lowered<()>,
     ) -> Lowered<()> {
         let Some(flag) = flag else { return translate(self) };
         let (test, span) = (negation(flag.into()), self.here);
-        let [(then, ()), _] = self.both_ways(&test, translate, |_| Ok(()))?;
+        let controls = [first_turn, Control::Unknown];
+        let [(then, ()), _] = self.both_under(&test, controls, translate, |_| Ok(()))?;
         self.out.push(Stmt::branch(test, then, Vec::new(), span));
         Ok(())
     }
 
+    /// When the body of a loop runs at least once, as far as a test without loads or effects shows.
+    fn first_turn(&mut self, turns: &'a ast::Loop) -> Control {
+        let Some(test) = turns.test.as_ref().filter(|_| turns.tests_first) else {
+            return Control::Test(Expr::bool(true));
+        };
+        let is_simple = !test.any(&|node| {
+            node.target().is_some()
+                || matches!(node.kind, ExprKind::Call(..) | ExprKind::Conditional(..))
+        });
+        let first =
+            is_simple.then(|| self.nested(Control::Test(Expr::bool(true)), |own| own.test(test)));
+        match first {
+            Some(Ok((needs, test))) if needs.iter().all(lxopt_guard::is_requirement) => {
+                self.out.extend(needs);
+                Control::Test(test)
+            }
+            _ => Control::Unknown,
+        }
+    }
+
     fn uncounted(&mut self, turns: &'a ast::Loop) -> Lowered<()> {
         turns.init.iter().try_for_each(|init| self.stmt(init, &[]))?;
+        let first_turn = self.first_turn(turns);
+        let cursors = self.cursors.len();
+        self.start_cursors(turns, &[]);
         self.forget_assigned(turns);
         let (span, known) = (self.here, self.known.clone());
         let latch: Vec<_> = turns.latch.iter().collect();
@@ -314,17 +334,20 @@ impl<'a> Lowering<'a> {
             own.assign(flag, fails);
             Ok(())
         };
-        let (body, ()) = self.nested(Control::Unknown, |own| match flag {
+        let (body, ()) = self.nested(first_turn, |own| match flag {
             None => own.turn(&turns.body, &latch, None),
             Some(done) if turns.tests_first => {
                 test_into(own, done)?;
-                own.unless(flag, |own| own.turn(&turns.body, &latch, flag))
+                own.unless(flag, Control::Test(Expr::bool(true)), |own| {
+                    own.turn(&turns.body, &latch, flag)
+                })
             }
             Some(done) => own
                 .turn(&turns.body, &latch, flag)
-                .and_then(|()| own.unless(flag, |own| test_into(own, done))),
+                .and_then(|()| own.unless(flag, Control::Unknown, |own| test_into(own, done))),
         })?;
         self.known = known;
+        self.cursors.truncate(cursors);
         let test = flag.map_or(plain_test, |flag| negation(flag.into()));
         self.out.push(Stmt::new(StmtKind::While(While { test, body }), span));
         Ok(())

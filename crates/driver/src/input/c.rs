@@ -42,6 +42,10 @@ pub(crate) struct CArgs {
     #[arg(long, value_name = "FUNCTION", value_delimiter = ',')]
     pub(super) skip: Vec<String>,
 
+    /// Inline the small functions that these other C files of the program define
+    #[arg(long, value_name = "FILE", value_delimiter = ',')]
+    inline_from: Vec<String>,
+
     /// Rewrite every region that is modelled, also if no pass has changed it
     #[arg(long)]
     outline: bool,
@@ -90,7 +94,12 @@ fn read(session: &Session) -> Result<Input> {
     flags.extend(args.preprocessor_flags());
     flags.extend(args.std.iter().map(|standard| format!("-std={standard}")));
     flags.extend(flags_for_parsing(&args.cflags, Path::new("")));
-    let options = Options { flags, only: args.only.clone(), skip: args.skip.clone() };
+    let options = Options {
+        flags,
+        only: args.only.clone(),
+        skip: args.skip.clone(),
+        libraries: args.inline_from.clone(),
+    };
     let file = match File::read(&source.text, &source.name(), &options) {
         Err(Error::DoesNotCompile(messages)) => {
             for message in messages {

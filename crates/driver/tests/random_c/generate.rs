@@ -19,7 +19,7 @@ pub struct Generator {
 impl Generator {
     pub fn function(seed: u64) -> String {
         let mut rng = Rng::with_seed(seed);
-        let arrays = (0..3).map(|_| rng.usize(..12)).collect();
+        let arrays = (0..3).map(|_| rng.usize(..15)).collect();
         let mut own = Self { rng, iterators: Vec::new(), arrays, may_jump: false };
         let declarations =
             SIGNED.iter().chain(&UNSIGNED).map(|(ty, name)| format!("{ty} {name} = 2;")).join(" ");
@@ -99,6 +99,9 @@ impl Generator {
             8 => format!("v[{i}].{}", self.pick(&["x", "y"])),
             9 => format!("s->own[{i} + 24]"),
             10 => format!("work[{i} + 24]"),
+            12 => format!("pairs[{i} + 24][({j}) / 2 + 12].{}", self.pick(&["re", "im"])),
+            13 => format!("r[{i} + 24][{j} + 24]"),
+            14 => format!("cube[{} + 24][{} + 24][{i} + 24]", self.iterator(), self.iterator()),
             _ => self.pick(&["t", "w", "total", "s->scale"]).into(),
         }
     }
@@ -153,10 +156,20 @@ impl Generator {
     fn statement(&mut self) -> String {
         let depth = self.rng.usize(..3);
         let (place, value, i) = (self.real_place(), self.real(depth), self.small());
-        match self.rng.usize(..30) {
+        match self.rng.usize(..36) {
+            16 => format!("if ({} > 1.5 && {}) report({i});", self.real_place(), self.test()),
+            17 => format!("if ({}) {{ note(t); return; }}", self.test()),
+            18 => format!(
+                "switch ({}) {{ case 0: {place} += 1; case 1: case -1: t = {value}; break; default: w = t; }}",
+                self.integer()
+            ),
+            19 => format!(
+                "{{ pair old = pairs[{i} + 24][3]; pairs[25][({i}) / 2 + 12] = turned(old); }}"
+            ),
             13 => format!("for (double *e = a + ({i}); e < a + n; e++) *e += {value};"),
             14 => format!("memmove(b + ({i}), a + 2, u * sizeof(double));"),
             15 => format!("if (p) memset(&p[{i}], 0, 3 * sizeof *p);"),
+            20 if self.iterators.len() < 3 => format!("if ({}) t += *walk++;", self.test()),
             0 => format!("t = {value}; {place} = t;"),
             1 => format!("w = {place} = {value};"),
             2 => format!("p[{i}] = ({}) % 100;", self.integer()),
@@ -178,9 +191,9 @@ impl Generator {
             8 => format!("add_to(&b[{i}], {value});"),
             9 => format!("{{ int at = {i}; if (at < 0) at = 0; b[at] = {value}; }}"),
             10 if self.iterators.len() < 3 => format!("*walk++ = {value};"),
-            11 if self.iterators.len() < 3 => format!("b[count++] = {value};"),
+            11 if self.iterators.len() < 3 => format!("w = {value}; b[count++] = w;"),
             12 => format!(
-                "{{ double pair[2] = {{{value}}}; pair[1] += pair[0]; {place} = pair[({i}) & 1]; }}"
+                "{{ double two[2] = {{{value}}}; two[1] += two[0]; {place} = two[({i}) & 1]; }}"
             ),
             _ => format!("{place} {} {value};", self.pick(&["=", "=", "+=", "-="])),
         }

@@ -13,6 +13,9 @@ static float floats[2 * HALF];
 static int ints[2 * HALF], limit;
 static unsigned char bytes[2 * HALF];
 static struct point points[2 * HALF];
+typedef struct { double re, im; } pair;
+static pair *pairs[64];
+static double **cube[64];
 static struct box box;
 static unsigned long long hash;
 long kernels_run;
@@ -26,6 +29,9 @@ static void note(double x) {
   if (x == x) memcpy(&bits, &x, 8);
   hash = (hash ^ bits ^ hash >> 29) * 1099511628211ull;
 }
+
+static pair turned(pair z) { return (pair){-z.im, z.re}; }
+static void report(int at) { note(at), note(pool[0][HALF + at]++), srand(1); }
 
 #define PARAMETERS int n, int m, size_t z, unsigned u, double *a, double *b, float *c, int *p, \
   unsigned char *q, double (*g)[64], double **r, double **h, struct box *s, struct point *v
@@ -43,6 +49,7 @@ static void try(int number, void (*function)(PARAMETERS)) {
       grid[i / 64][i % 64] = i % 17 / 3.0, cells[0][i / 64][i % 64] = i % 5, cells[1][i / 64][i % 64] = i % 9;
     /* The last runs alias their arguments in one way each. */
     for (int i = 0; i < 64; i++) rows[0][i] = cells[0][run == 7 ? i / 2 : i], rows[1][i] = cells[run != 6][63 - i];
+    for (int i = 0; i < 64; i++) pairs[i] = (pair *)(run == 4 ? cells[0][i] : grid[i]), cube[i] = rows[run == 3 || i == 25];
     int n = sizes[run][0], m = sizes[run][1];
     double *a = pool[0] + HALF, *b = run == 5 ? a : run == 6 ? a + 3 : pool[1] + HALF;
     box = (struct box){n, m, run == 7 ? a - 2 : pool[2] + HALF, 1.5, {1, 2, 3}};

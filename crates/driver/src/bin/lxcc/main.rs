@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use line::{Item, Line, Stage};
 
 /// Set for the real compiler, in case that is `lxcc` again.
@@ -174,12 +175,21 @@ impl Tools {
         );
         std::io::stderr().write_all(&output.stderr)?;
         if let Some(file) = line.dependency_file(source).filter(|file| file.is_file()) {
-            fs::write(
-                &file,
-                fs::read_to_string(&file)?.replace(&for_make(&copy), &for_make(source)),
-            )?;
+            let sources =
+                std::iter::once(source).chain(self.inlined_files()).map(for_make).join(" ");
+            fs::write(&file, fs::read_to_string(&file)?.replace(&for_make(&copy), &sources))?;
         }
         Ok(true)
+    }
+
+    /// The files of `--inline-from`, on which each optimized object depends.
+    fn inlined_files(&self) -> impl Iterator<Item = &Path> {
+        let flags = self.optimizer_flags.iter().map(String::as_str);
+        let lists =
+            std::iter::once("").chain(flags).tuple_windows().filter_map(|(before, flag)| {
+                flag.strip_prefix("--inline-from=").or((before == "--inline-from").then_some(flag))
+            });
+        lists.flat_map(|list| list.split(',')).map(Path::new)
     }
 
     fn optimized(&self, line: &Line, source: &str) -> Result<Option<String>> {
