@@ -133,9 +133,9 @@ impl<'a> Lowering<'a> {
         let Some(count) = self.element_count(bytes, &to)?.filter(|_| has_no_gaps) else {
             return refusal;
         };
-        let zeros = numbers.into_iter().map(|ty| Number::opaque(Expr::zero(ty.into()), ty));
+        let mut zeros = numbers.into_iter().map(|ty| Number::opaque(Expr::zero(ty.into()), ty));
         let zero = match to.ty.scalar() {
-            Some(_) => zeros.last().map_or(Value::Nothing, Value::Number),
+            Some(_) => zeros.next().map_or(Value::Nothing, Value::Number),
             None => Value::Record(zeros.collect()),
         };
         let from = match (name, &from.kind) {
