@@ -16,6 +16,7 @@ use itertools::Itertools;
 use crate::arrays;
 use crate::options::Options;
 use crate::program::{Benchmark, KERNEL_C, KERNEL_IR, OPENBLAS_C, Program, SUPPORT_C, read};
+use crate::sizes::Sizes;
 
 const MAIN: &str = include_str!("../../../bench/main.c");
 
@@ -29,7 +30,7 @@ pub fn load(options: &Options) -> Result<Vec<Benchmark>> {
             entries(&folder)?.iter().filter(|path| path.extension().is_some_and(|ext| ext == "c"))
         {
             let timed =
-                program(path, options.scale).with_context(|| format!("in '{}'", path.display()))?;
+                program(path, &options.sizes).with_context(|| format!("in '{}'", path.display()))?;
             benchmarks.push(Benchmark {
                 name: format!("{group}/{}", stem(path)),
                 timed,
@@ -50,13 +51,13 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
-fn program(path: &Path, scale: f64) -> Result<Program> {
+fn program(path: &Path, sizes: &Sizes) -> Result<Program> {
     let (text, name) = (read(path)?, stem(path));
     let kernel = Kernel::parse(&text, &name)?;
     let mut files = vec![
         (KERNEL_C, text.clone()),
         (SUPPORT_C, MAIN.into()),
-        ("call.h", kernel.call_header(scale)?),
+        ("call.h", kernel.call_header(sizes)?),
     ];
     let twin = path.with_extension("ir");
     if twin.exists() {
@@ -115,11 +116,16 @@ impl<'a> Kernel<'a> {
     }
 
     /// The macros that `bench/main.c` expands.
-    fn call_header(&self, scale: f64) -> Result<String> {
+    fn call_header(&self, sizes: &Sizes) -> Result<String> {
         let parameters: Vec<_> =
             self.parameter_list.split(',').map(Parameter::parse).try_collect()?;
+        let grows = |dimension: &&str| {
+            dimension.split(|own: char| !own.is_alphanumeric() && own != '_').any(|name| self.setting("sizes", name).is_some())
+        };
+        let rank = parameters.iter().map(|own| own.dimensions.split('[').filter(grows).count()).max();
+        let resized = |size| sizes.of(size, rank.unwrap_or(1));
         let arguments: Vec<_> =
-            parameters.iter().map(|parameter| self.argument(parameter, scale)).try_collect()?;
+            parameters.iter().map(|parameter| self.argument(parameter, &resized)).try_collect()?;
         let results = parameters
             .iter()
             .filter(|parameter| !parameter.is_const && !parameter.dimensions.is_empty())
@@ -134,7 +140,7 @@ impl<'a> Kernel<'a> {
         ))
     }
 
-    fn argument(&self, parameter: &Parameter, scale: f64) -> Result<String> {
+    fn argument(&self, parameter: &Parameter, resized: &dyn Fn(f64) -> u64) -> Result<String> {
         let Parameter { ty, name, dimensions, .. } = parameter;
         if !dimensions.is_empty() {
             let usual = if matches!(*ty, "float" | "double") { "-1..1" } else { "0..256" };
@@ -144,7 +150,7 @@ impl<'a> Kernel<'a> {
             return Ok(format!("ARRAY({ty}, {name}, {dimensions}, ({least}), ({bound}))"));
         }
         let value = match (self.setting("sizes", name), self.setting("fixed", name)) {
-            (Some(size), _) => (size.parse::<f64>()? * scale).round().max(1.0).to_string(),
+            (Some(size), _) => resized(size.parse()?).to_string(),
             (_, value) => value
                 .with_context(|| format!("no value for '{name}' in 'sizes:' or 'fixed:'"))?
                 .into(),

@@ -13,6 +13,7 @@ mod polybench;
 mod process;
 mod program;
 mod report;
+mod sizes;
 mod variant;
 
 use std::fs;

@@ -1,5 +1,7 @@
 //! Checks and times every variant of one benchmark.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result};
 
 use crate::arrays::{self, Array};
@@ -27,6 +29,13 @@ pub struct Timing<'a> {
     /// Whether `seconds` comes from an earlier run.
     pub is_reused: bool,
     pub executable: Option<Executable>,
+}
+
+impl Timing<'_> {
+    /// Whether its run took too long.
+    pub fn was_stopped(&self) -> bool {
+        self.seconds.as_ref().is_err_and(|reason| reason.starts_with("does not finish: stopped"))
+    }
 }
 
 impl<'a> Row<'a> {
@@ -74,7 +83,7 @@ pub fn measure<'a>(
         row.results.push(Timing { variant, seconds, is_reused, executable });
     }
     for round in 0..options.runs {
-        run_round(&mut row, &rig, round == 0);
+        run_round(&mut row, &rig, round == 0, options.hurry);
     }
     for timing in row.results.iter().filter(|timing| timing.variant.role != Role::Lxopt) {
         slot(timing.variant).store(&timing.seconds)?;
@@ -83,14 +92,21 @@ pub fn measure<'a>(
 }
 
 /// Runs each variant once, so that a slow spell of the machine meets them all.
-fn run_round(row: &mut Row, rig: &Rig, is_first: bool) {
+fn run_round(row: &mut Row, rig: &Rig, is_first: bool, hurries: bool) {
     let best_peer = fastest(row.of(Role::Peer)).map_or(f64::INFINITY, |(seconds, _)| seconds);
-    for timing in &mut row.results {
+    // Whole processes are timed for this, set-up included. The likeliest winners run first.
+    let mut quickest = f64::INFINITY;
+    for timing in row.results.iter_mut().rev() {
         let (Ok(least), Some(executable)) = (&timing.seconds, &timing.executable) else { continue };
         let role = timing.variant.role;
         if is_first || role != Role::Peer || *least <= (HOPELESS * best_peer).max(1.0) {
             // A race need not show in every run, so lxopt is checked in each.
-            let seconds = rig.time(timing.variant, executable, is_first || role == Role::Lxopt);
+            let limit = if hurries && is_first && role == Role::Peer { (HOPELESS * quickest + 1.0).ceil() } else { f64::INFINITY };
+            let start = Instant::now();
+            let seconds = rig.time(timing.variant, executable, is_first || role == Role::Lxopt, limit);
+            if role == Role::Peer && seconds.is_ok() {
+                quickest = quickest.min(start.elapsed().as_secs_f64());
+            }
             timing.seconds =
                 seconds.map(|seconds| seconds.min(*least)).map_err(|error| format!("{error:#}"));
         }
@@ -140,9 +156,9 @@ impl<'a> Rig<'a> {
         self.timed.build(variant)
     }
 
-    fn time(&self, variant: &Variant, executable: &Executable, may_check: bool) -> Result<f64> {
+    fn time(&self, variant: &Variant, executable: &Executable, may_check: bool, limit: f64) -> Result<f64> {
         let checks = may_check && self.checked.is_none();
-        let (seconds, found) = self.timed.run(executable, checks)?;
+        let (seconds, found) = self.timed.run(executable, checks, limit)?;
         if checks {
             self.check(variant, &found)?;
         }
@@ -158,5 +174,5 @@ impl<'a> Rig<'a> {
 
 fn results_of(workshop: &mut Workshop, variant: &Variant) -> Result<Vec<Array>> {
     let executable = workshop.build(variant)?;
-    Ok(workshop.run(&executable, true)?.1)
+    Ok(workshop.run(&executable, true, f64::INFINITY)?.1)
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use crate::sizes::Sizes;
+
 const SIZES: [&str; 5] = ["MINI", "SMALL", "MEDIUM", "LARGE", "EXTRALARGE"];
 
 /// Times lxopt against gcc, clang, Polly and Pluto, after checking each result.
@@ -24,9 +26,8 @@ pub struct Options {
     #[arg(long = "route", value_delimiter = ',', default_value = "source")]
     pub routes: Vec<Route>,
 
-    /// Multiply each size of each kernel by this
-    #[arg(long, default_value_t = 1.0, value_parser = positive, conflicts_with = "polybench")]
-    pub scale: f64,
+    #[command(flatten)]
+    pub sizes: Sizes,
 
     /// Take the least time of this many runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
@@ -35,6 +36,10 @@ pub struct Options {
     /// Stop any build or run after this many seconds
     #[arg(long, default_value_t = 120.0, value_parser = positive)]
     pub timeout: f64,
+
+    /// Stop a peer once it has taken half as long again as the best peer, and a second more
+    #[arg(long)]
+    pub hurry: bool,
 
     /// Reuse the peers' times from earlier runs, marked with '~'
     #[arg(long)]
@@ -47,6 +52,10 @@ pub struct Options {
     /// The size at which PolyBench is timed
     #[arg(long, default_value = "LARGE", value_parser = SIZES, requires = "polybench")]
     pub size: String,
+
+    /// Declare PolyBench's arrays with sizes that are known only at run time
+    #[arg(long, requires = "polybench")]
+    pub variable_arrays: bool,
 
     /// The size at which PolyBench is checked
     #[arg(long, default_value = "MEDIUM", value_parser = SIZES, requires = "polybench")]
@@ -107,10 +116,9 @@ impl Options {
 
     /// What a reader of the results must know of how they were taken.
     pub fn conditions(&self) -> String {
-        let size = if self.polybench.is_some() {
-            self.size.clone()
-        } else {
-            format!("scale {}", self.scale)
+        let size = match self.polybench {
+            Some(_) => format!("{}, {}", self.size, self.sizes),
+            None => self.sizes.to_string(),
         };
         format!(
             "lxopt {} --fp={}, {size}, best of {}",
@@ -126,7 +134,7 @@ pub fn name_of(value: impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|value: &f64| value.is_finite() && *value > 0.0)

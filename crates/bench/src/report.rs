@@ -38,7 +38,8 @@ impl<'a> Table<'a> {
             let timings = || row.results.iter().filter(|timing| timing.variant.column == column);
             match fastest(timings()) {
                 Some((seconds, timing)) => format!("{}{}", mark(timing.is_reused), millis(seconds)),
-                None => if timings().next().is_some() { "fails" } else { "-" }.into(),
+                None if timings().any(Timing::was_stopped) => "stopped".into(),
+None => if timings().next().is_some() { "fails" } else { "-" }.into(),
             }
         };
         let ratio =

@@ -159,7 +159,8 @@ impl<'a> Tiler<'a> {
             .map(|row| row.attrs.clone())
             .unwrap_or_default();
         self.push(&mut place, &NewRow { attrs, ..NewRow::plain(first) })?;
-        place.may_distribute = place.group.freedom() <= 1 || !place.tiles.is_empty();
+        let is_placed = |&id: &StmtId| place.group.span(id).freedom() == 0;
+        place.may_distribute = place.group.freedom() <= 1 || !place.tiles.is_empty() || place.group.members.iter().any(is_placed);
         self.arrange(place)
     }
 
