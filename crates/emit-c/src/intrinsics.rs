@@ -120,6 +120,18 @@ impl Unit<'_> {
         })
     }
 
+    /// Gives its operand, and hides from clang where that came from.
+    pub fn apart(&self, scalar: Scalar) -> String {
+        self.vector_macro(format!("apart_{scalar}"), || {
+            let way = |machine, class| Way {
+                features: vec!["__clang__", machine],
+                builtin: "__builtin_expect".into(),
+                value: format!("__asm__(\"\" : \"+{class}\"($a)); $a"),
+            };
+            (vec![self.scalar_type(scalar)], vec![way("__x86_64__", 'x'), way("__aarch64__", 'w')], "$a".into())
+        })
+    }
+
     /// Changes the width of integer lanes. Left to itself, gcc converts them one by one.
     pub fn resize(&self, from: Type, to: Type) -> String {
         self.vector_macro(format!("{from}_to_{to}"), || {

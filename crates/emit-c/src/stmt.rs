@@ -35,7 +35,7 @@ impl Writer<'_> {
             StmtKind::Decl(Decl { var, shape: Some(shape), .. }) => {
                 return self.declare_array(*var, shape, &stmt.attrs);
             }
-            StmtKind::Decl(decl) => self.declare(decl),
+            StmtKind::Decl(decl) => self.declare(decl, stmt.attrs.has(lxopt_ir::attr::APART)),
             StmtKind::Assign(assign) => self.line(self.assignment(assign)),
             StmtKind::For(counted) => self.counted(counted),
             StmtKind::If(branch) => self.branch(branch, ""),
@@ -72,13 +72,18 @@ impl Writer<'_> {
         Vec::new()
     }
 
-    fn declare(&mut self, decl: &Decl) {
+    fn declare(&mut self, decl: &Decl, is_apart: bool) {
         let (var, facts) = (decl.var, self.facts);
         let (ty, name) = (facts.type_name(var), facts.name(var));
         // Clearing a register costs nothing, so `#[uninit]` changes nothing here.
         let zero = if facts.function.vars[var].ty.is_vector() { "{0}" } else { "0" };
         let init =
             decl.init.as_ref().map_or(zero.into(), |init| self.value_for(var, init).to_string());
+        let held = facts.function.vars[var].ty;
+        let init = match is_apart && held.scalar.is_float() && !held.is_vector() {
+            true => Text::call(self.unit.apart(held.scalar), [init]).to_string(),
+            false => init,
+        };
         if !facts.assigned[var] {
             self.line(format!("const {ty} {name} = {init};"));
             if decl.init.as_ref().is_some_and(|init| self.reads_shared(init)) {

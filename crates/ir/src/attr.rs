@@ -24,6 +24,8 @@ pub const TEAM: &str = "team";
 pub const UNINIT: &str = "uninit";
 /// On an uninitialized array: if there is no memory for it, the `address` of its first element is 0, and the program goes on.
 pub const OPTIONAL: &str = "optional";
+/// On the `var` of a float: compilers are to compute it by itself, neither fused into its use nor packed into a vector.
+pub const APART: &str = "apart";
 /// On a loop: `vectorize` is to run its iterations in vector lanes.
 pub const VECTOR: &str = "vector";
 /// On a loop, a constant: `vectorize` is to run this many iterations (or vectors of them) side by side.

@@ -13,6 +13,12 @@ const USUAL_WINDOW: i64 = 8;
 
 /// How many values `row` takes on a statement: exactly if its bounds or its arrays' are constants, and otherwise a guess.
 pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveUp> {
+    let guess = || if is_window(nest, id, row) { USUAL_WINDOW } else { usual_extent(nest, id) };
+    Ok(bounded_extent(nest, id, row)?.unwrap_or_else(guess))
+}
+
+/// The most values that `row` can take on a statement, if its bounds or its arrays' are constants.
+pub fn bounded_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<Option<i64>, GaveUp> {
     let statement = &nest.model.statements[id];
     let mut within_arrays = nest.model.context.clone();
     for reference in
@@ -34,15 +40,11 @@ pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveU
         let Distance { least: Some(least), most: Some(most) } =
             Distance::of(row, &piece.intersect(&within_arrays), nest.solver)?
         else {
-            return Ok(if is_window(nest, id, row) {
-                USUAL_WINDOW
-            } else {
-                usual_extent(nest, id)
-            });
+            return Ok(None);
         };
         extent = extent.max(most.saturating_sub(least).saturating_add(1));
     }
-    Ok(extent)
+    Ok(Some(extent))
 }
 
 fn usual_extent(nest: &Nest, id: StmtId) -> i64 {

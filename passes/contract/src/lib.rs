@@ -1,6 +1,7 @@
 //! Writes fused multiply-adds, where the user allows them.
 
-use lxopt_ir::{BinaryOp, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, VarId, attr};
+use itertools::Itertools;
+use lxopt_ir::{Assign, Attrs, BinaryOp, Block, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, VarId, attr};
 use lxopt_pass::{Context, FpMode, Options, Outcome, PassInfo, PassResult};
 
 /// `--contract`.
@@ -24,13 +25,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     Ok(Outcome::changed_if(changed))
 }
 
-fn in_block(block: &mut [Stmt], iterator: Option<VarId>, function: &Function) -> bool {
+fn in_block(block: &mut Block, iterator: Option<VarId>, function: &mut Function) -> bool {
     let mut changed = false;
-    let is_one_chain =
-        block.iter().filter(|stmt| adds_to_itself(stmt, iterator, function)).count() == 1;
-    for stmt in block.iter_mut().filter(|stmt| !stmt.attrs.has(attr::KEEP)) {
-        // A lone sum waits for itself at every step, and a plain addition is ready sooner.
-        if is_one_chain && adds_to_itself(stmt, iterator, function) {
+    // A lone sum waits for itself at every step, and a plain addition is ready sooner.
+    let lone = block.iter().positions(|stmt| adds_to_itself(stmt, iterator, function)).exactly_one().ok();
+    for (position, stmt) in block.iter_mut().enumerate() {
+        if stmt.attrs.has(attr::KEEP) || lone == Some(position) {
             continue;
         }
         for expr in stmt.kind.exprs_mut() {
@@ -45,6 +45,16 @@ fn in_block(block: &mut [Stmt], iterator: Option<VarId>, function: &Function) ->
             .blocks_mut()
             .into_iter()
             .for_each(|inner| changed |= in_block(inner, iterator, function));
+    }
+    if let Some(position) = lone.filter(|&own| iterator.is_some() && block[own].attrs.is_empty())
+        && let StmtKind::Assign(Assign { value: Expr::Binary(_, _, term), .. }) = &mut block[position].kind
+        && matches!(**term, Expr::Binary(BinaryOp::Mul, ..))
+        && function.type_of(term).scalar.is_float()
+    {
+        let product = function.new_local("product", function.type_of(term), None);
+        let definition = Stmt::define(product, std::mem::replace(term, product.into()), block[position].span);
+        block.insert(position, definition.with_attrs(Attrs::flag(attr::APART)));
+        changed = true;
     }
     changed
 }

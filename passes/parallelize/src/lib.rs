@@ -8,7 +8,7 @@ pub use team::TEAM;
 
 use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Expr, Format, Function, attr};
-use lxopt_nest::{Group, estimated_extent, has_instances, replan};
+use lxopt_nest::{Group, bounded_extent, estimated_extent, has_instances, replan};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
 use lxopt_poly::{Plan, Row, StmtId, vars};
 use lxopt_sets::{Aff, GaveUp};
@@ -253,8 +253,16 @@ impl Marker {
                 group.span(leader).is_independent(&vars::iterator(depth).into())?.then_some(depth),
             );
         }
-        let has =
-            |depths: &[usize], least| has_instances(nest.model, leader, depths, least, nest.solver);
+        let has = |depths: &[usize], least| {
+            let mut most = 1.0;
+            for &depth in depths {
+                most *= bounded_extent(nest, leader, &vars::iterator(depth).into())?.map_or(f64::INFINITY, |own| own as f64);
+            }
+            if most < least {
+                return Ok(Expr::bool(false));
+            }
+            has_instances(nest.model, leader, depths, least, nest.solver)
+        };
         if open == all {
             return has(
                 &all,

@@ -3,7 +3,7 @@
 //! In `y[j] = a * y[j - 1] + x[j]`, the load of `y[j - 1]` would wait for the store before it, and across
 //! vector lanes it would be a gather. A local that holds the last stored value takes its place.
 
-use lxopt_ir::{Access, Block, Expr, Function, Stmt, StmtKind, VarId};
+use lxopt_ir::{Access, Attrs, Block, Expr, Function, Stmt, StmtKind, VarId, attr};
 use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Kind, Model, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp};
@@ -126,7 +126,8 @@ pub(crate) fn apply(
             .map(|age| function.new_local(format!("{name}{age}"), ty, None))
             .collect();
         let value = std::mem::replace(&mut assign.value, cells[0].into());
-        body.insert(relay.store, Stmt::define(cells[0], value, span));
+        let attrs = if ty.scalar.is_float() { Attrs::flag(attr::APART) } else { Attrs::default() };
+body.insert(relay.store, Stmt::define(cells[0], value, span).with_attrs(attrs));
         body[relay.store + 2..].iter_mut().for_each(|stmt| read_from(stmt, &target, cells[0]));
         for (age, load) in relay.loads.iter().enumerate().rev() {
             body.iter_mut().for_each(|stmt| read_from(stmt, load, cells[age + 1]));

@@ -63,6 +63,13 @@ impl<'c> Emitter<'_, 'c> {
                     (Some(shape), _) => {
                         self.allocate(decl.var, shape, stmt.attrs.has(attr::OPTIONAL), on_heap)
                     }
+                    (_, Some(init)) if stmt.attrs.has(attr::APART) && self.is_native() && self.function.type_of(init).scalar.is_float() => {
+                        let fence = Op::new("llvm.call_intrinsic", &[self.expr(init)])
+                            .attr("intrin", "\"llvm.arithmetic.fence\"")
+                            .attr("op_bundle_sizes", "array<i32>")
+                            .attr("operandSegmentSizes", "array<i32: 1, 0>");
+                        self.b.value(fence, &super::types::of(self.function.type_of(init)))
+                    }
                     (_, Some(init)) => self.affine_value(init),
                     _ => self.expr(&Expr::zero(self.function.vars[decl.var].ty)),
                 };
