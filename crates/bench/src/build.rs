@@ -74,10 +74,19 @@ impl<'a> Workshop<'a> {
     }
 
     /// The seconds of one call in a new process, and the arrays if they are wanted.
-    pub fn run(&self, executable: &Executable, wants_arrays: bool, limit: f64) -> Result<(f64, Vec<Array>)> {
+    pub fn run(
+        &self,
+        executable: &Executable,
+        wants_arrays: bool,
+        limit: f64,
+    ) -> Result<(f64, Vec<Array>)> {
         let words = [&executable.path, "--arrays"];
-        let output =
-            process::run(&words[..=usize::from(wants_arrays)], &self.folder, self.timeout.min(limit)).context("does not finish")?;
+        let output = process::run(
+            &words[..=usize::from(wants_arrays)],
+            &self.folder,
+            self.timeout.min(limit),
+        )
+        .context("does not finish")?;
         let mut parts = output.stdout.splitn(2, |&byte| byte == b'\n');
         let seconds =
             str::from_utf8(parts.next().unwrap_or_default())?.parse().context("prints no time")?;

@@ -29,8 +29,8 @@ pub fn load(options: &Options) -> Result<Vec<Benchmark>> {
         for path in
             entries(&folder)?.iter().filter(|path| path.extension().is_some_and(|ext| ext == "c"))
         {
-            let timed =
-                program(path, &options.sizes).with_context(|| format!("in '{}'", path.display()))?;
+            let timed = program(path, &options.sizes)
+                .with_context(|| format!("in '{}'", path.display()))?;
             benchmarks.push(Benchmark {
                 name: format!("{group}/{}", stem(path)),
                 timed,
@@ -120,9 +120,12 @@ impl<'a> Kernel<'a> {
         let parameters: Vec<_> =
             self.parameter_list.split(',').map(Parameter::parse).try_collect()?;
         let grows = |dimension: &&str| {
-            dimension.split(|own: char| !own.is_alphanumeric() && own != '_').any(|name| self.setting("sizes", name).is_some())
+            dimension
+                .split(|own: char| !own.is_alphanumeric() && own != '_')
+                .any(|name| self.setting("sizes", name).is_some())
         };
-        let rank = parameters.iter().map(|own| own.dimensions.split('[').filter(grows).count()).max();
+        let rank =
+            parameters.iter().map(|own| own.dimensions.split('[').filter(grows).count()).max();
         let resized = |size| sizes.of(size, rank.unwrap_or(1));
         let arguments: Vec<_> =
             parameters.iter().map(|parameter| self.argument(parameter, &resized)).try_collect()?;

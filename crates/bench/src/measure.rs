@@ -101,9 +101,14 @@ fn run_round(row: &mut Row, rig: &Rig, is_first: bool, hurries: bool) {
         let role = timing.variant.role;
         if is_first || role != Role::Peer || *least <= (HOPELESS * best_peer).max(1.0) {
             // A race need not show in every run, so lxopt is checked in each.
-            let limit = if hurries && is_first && role == Role::Peer { (HOPELESS * quickest + 1.0).ceil() } else { f64::INFINITY };
+            let limit = if hurries && is_first && role == Role::Peer {
+                (HOPELESS * quickest + 1.0).ceil()
+            } else {
+                f64::INFINITY
+            };
             let start = Instant::now();
-            let seconds = rig.time(timing.variant, executable, is_first || role == Role::Lxopt, limit);
+            let seconds =
+                rig.time(timing.variant, executable, is_first || role == Role::Lxopt, limit);
             if role == Role::Peer && seconds.is_ok() {
                 quickest = quickest.min(start.elapsed().as_secs_f64());
             }
@@ -156,7 +161,13 @@ impl<'a> Rig<'a> {
         self.timed.build(variant)
     }
 
-    fn time(&self, variant: &Variant, executable: &Executable, may_check: bool, limit: f64) -> Result<f64> {
+    fn time(
+        &self,
+        variant: &Variant,
+        executable: &Executable,
+        may_check: bool,
+        limit: f64,
+    ) -> Result<f64> {
         let checks = may_check && self.checked.is_none();
         let (seconds, found) = self.timed.run(executable, checks, limit)?;
         if checks {

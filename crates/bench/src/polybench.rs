@@ -22,11 +22,7 @@ pub fn load(tree: &Path, options: &Options) -> Result<Vec<Benchmark>> {
             own.flags.push("-DPOLYBENCH_USE_C99_PROTO".into());
         }
         checked.flags.push("-DPOLYBENCH_DUMP_ARRAYS".into());
-        Ok(Benchmark {
-            name: format!("polybench/{name}"),
-            timed,
-            checked: Some(checked),
-        })
+        Ok(Benchmark { name: format!("polybench/{name}"), timed, checked: Some(checked) })
     };
     list.lines().map(str::trim).filter(|line| !line.is_empty()).map(benchmark).collect()
 }
@@ -34,15 +30,27 @@ pub fn load(tree: &Path, options: &Options) -> Result<Vec<Benchmark>> {
 /// Flags that define each macro of the timed size. Those that no array of two dimensions or more has count time steps.
 fn resized(path: &Path, options: &Options) -> Result<Vec<String>> {
     let (source, header) = (read(path)?, read(&path.with_extension("h"))?);
-    let shapes = |rank: usize| source.split(&format!("POLYBENCH_{rank}D(")).skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)).collect_vec();
+    let shapes = |rank: usize| {
+        source
+            .split(&format!("POLYBENCH_{rank}D("))
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(')')?.0))
+            .collect_vec()
+    };
     let rank = (1..=3).rfind(|&rank| !shapes(rank).is_empty()).unwrap_or(1);
-    let extents = (rank.min(2)..=rank).flat_map(shapes).flat_map(|own| own.split(',').map(str::trim)).collect_vec();
+    let extents = (rank.min(2)..=rank)
+        .flat_map(shapes)
+        .flat_map(|own| own.split(',').map(str::trim))
+        .collect_vec();
     let start = format!("ifdef {}_DATASET", options.size);
     let lines = header.lines().skip_while(|line| !line.contains(&start)).skip(1);
     let definition = |line: &str| {
         let (value, name) = line.split_whitespace().rev().next_tuple()?;
         let value: u64 = value.parse().ok()?;
-        Some(format!("-D{name}={}", if extents.contains(&name) { options.sizes.of(value as f64, rank) } else { value }))
+        Some(format!(
+            "-D{name}={}",
+            if extents.contains(&name) { options.sizes.of(value as f64, rank) } else { value }
+        ))
     };
     Ok(lines.map_while(definition).collect())
 }

@@ -39,7 +39,7 @@ impl<'a> Table<'a> {
             match fastest(timings()) {
                 Some((seconds, timing)) => format!("{}{}", mark(timing.is_reused), millis(seconds)),
                 None if timings().any(Timing::was_stopped) => "stopped".into(),
-None => if timings().next().is_some() { "fails" } else { "-" }.into(),
+                None => if timings().next().is_some() { "fails" } else { "-" }.into(),
             }
         };
         let ratio =

@@ -28,7 +28,8 @@ impl Sizes {
     /// What becomes of `size` in a kernel whose arrays grow along at most `rank` dimensions.
     pub fn of(&self, size: f64, rank: usize) -> u64 {
         let size = (size * self.scale * self.data.powf(1.0 / rank.max(1) as f64)).round().max(1.0);
-        let is_prime = |&n: &u64| n > 1 && (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
+        let is_prime =
+            |&n: &u64| n > 1 && (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
         match self.round {
             None => size as u64,
             Some(Rounding::Prime) => (0..)

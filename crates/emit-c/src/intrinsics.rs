@@ -128,7 +128,11 @@ impl Unit<'_> {
                 builtin: "__builtin_expect".into(),
                 value: format!("__asm__(\"\" : \"+{class}\"($a)); $a"),
             };
-            (vec![self.scalar_type(scalar)], vec![way("__x86_64__", 'x'), way("__aarch64__", 'w')], "$a".into())
+            (
+                vec![self.scalar_type(scalar)],
+                vec![way("__x86_64__", 'x'), way("__aarch64__", 'w')],
+                "$a".into(),
+            )
         })
     }
 

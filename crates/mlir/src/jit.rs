@@ -86,10 +86,12 @@ fn load_openmp() -> Result<(), Error> {
     let loaded = LIBRARY.get_or_init(|| {
         let names = beside_mlir.as_deref().into_iter().chain(["libomp.so.5"]);
         let found = names.filter_map(|name| open(name).ok()).next();
-        let library = found.map_or_else(|| open("libomp.so"), Ok).map_err(|error| error.to_string())?;
+        let library =
+            found.map_or_else(|| open("libomp.so"), Ok).map_err(|error| error.to_string())?;
         // It studies the machine at its first call, where GNU's does so as it is loaded. This starts no thread.
         // SAFETY: OpenMP gives the function this signature.
-        unsafe { library.get::<extern "C" fn() -> i32>(b"omp_get_max_threads") }.map_err(|error| error.to_string())?();
+        unsafe { library.get::<extern "C" fn() -> i32>(b"omp_get_max_threads") }
+            .map_err(|error| error.to_string())?();
         Ok(library)
     });
     loaded.as_ref().map(drop).map_err(|reason| Error::NoOpenMp(reason.clone()))

@@ -1,7 +1,9 @@
 //! Writes fused multiply-adds, where the user allows them.
 
 use itertools::Itertools;
-use lxopt_ir::{Assign, Attrs, BinaryOp, Block, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, VarId, attr};
+use lxopt_ir::{
+    Assign, Attrs, BinaryOp, Block, Expr, Function, MathFn, Stmt, StmtKind, UnaryOp, VarId, attr,
+};
 use lxopt_pass::{Context, FpMode, Options, Outcome, PassInfo, PassResult};
 
 /// `--contract`.
@@ -28,7 +30,8 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
 fn in_block(block: &mut Block, iterator: Option<VarId>, function: &mut Function) -> bool {
     let mut changed = false;
     // A lone sum waits for itself at every step, and a plain addition is ready sooner.
-    let lone = block.iter().positions(|stmt| adds_to_itself(stmt, iterator, function)).exactly_one().ok();
+    let lone =
+        block.iter().positions(|stmt| adds_to_itself(stmt, iterator, function)).exactly_one().ok();
     for (position, stmt) in block.iter_mut().enumerate() {
         if stmt.attrs.has(attr::KEEP) || lone == Some(position) {
             continue;
@@ -47,12 +50,14 @@ fn in_block(block: &mut Block, iterator: Option<VarId>, function: &mut Function)
             .for_each(|inner| changed |= in_block(inner, iterator, function));
     }
     if let Some(position) = lone.filter(|&own| iterator.is_some() && block[own].attrs.is_empty())
-        && let StmtKind::Assign(Assign { value: Expr::Binary(_, _, term), .. }) = &mut block[position].kind
+        && let StmtKind::Assign(Assign { value: Expr::Binary(_, _, term), .. }) =
+            &mut block[position].kind
         && matches!(**term, Expr::Binary(BinaryOp::Mul, ..))
         && function.type_of(term).scalar.is_float()
     {
         let product = function.new_local("product", function.type_of(term), None);
-        let definition = Stmt::define(product, std::mem::replace(term, product.into()), block[position].span);
+        let definition =
+            Stmt::define(product, std::mem::replace(term, product.into()), block[position].span);
         block.insert(position, definition.with_attrs(Attrs::flag(attr::APART)));
         changed = true;
     }

@@ -256,7 +256,8 @@ impl Marker {
         let has = |depths: &[usize], least| {
             let mut most = 1.0;
             for &depth in depths {
-                most *= bounded_extent(nest, leader, &vars::iterator(depth).into())?.map_or(f64::INFINITY, |own| own as f64);
+                most *= bounded_extent(nest, leader, &vars::iterator(depth).into())?
+                    .map_or(f64::INFINITY, |own| own as f64);
             }
             if most < least {
                 return Ok(Expr::bool(false));

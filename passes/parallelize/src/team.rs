@@ -16,6 +16,9 @@ pub const TEAM: PassInfo = PassInfo {
     run,
 };
 
+/// The most statements that get a second version for one thread.
+const MOST_COPIED: usize = 120;
+
 fn run(function: &mut Function, _: &Options, _: &Context) -> PassResult {
     let scope = Scope::of(function);
     Ok(Outcome::changed_if(form_teams(&mut function.body, &scope)))
@@ -44,12 +47,16 @@ fn form_teams(block: &mut Block, scope: &Scope) -> bool {
         let is_repeated = run.len() > 1 || !is_threaded(&run[0]);
         match start_test(&run, scope).filter(|_| joins && is_repeated) {
             Some(test) => {
-                let mut attrs = Attrs::flag(attr::TEAM);
-                if test != Expr::bool(true) {
-                    attrs.set_expr(attr::THREADS_IF, test);
+                let (span, mut attrs) = (run[0].span, Attrs::flag(attr::TEAM));
+                let alone = without_threads(&run).filter(|_| test != Expr::bool(true));
+                if test != Expr::bool(true) && alone.is_none() {
+                    attrs.set_expr(attr::THREADS_IF, test.clone());
                 }
-                let span = run[0].span;
-                block.push(Stmt::new(StmtKind::Block(run), span).with_attrs(attrs));
+                let team = Stmt::new(StmtKind::Block(run), span).with_attrs(attrs);
+                block.push(match alone {
+                    Some(alone) => Stmt::branch(test, vec![team], alone, span),
+                    None => team,
+                });
                 changed = true;
             }
             None => {
@@ -63,6 +70,25 @@ fn form_teams(block: &mut Block, scope: &Scope) -> bool {
         }
     }
     changed
+}
+
+/// A copy for one thread, if `run` is short and shares an innermost loop again and again. Even a team of one pays for that.
+fn without_threads(run: &[Stmt]) -> Option<Block> {
+    let (mut copy, mut size, mut has_innermost) = (run.to_vec(), 0, false);
+    let is_repeated = run.iter().any(|stmt| !stmt.attrs.has(attr::PARALLEL));
+    lxopt_ir::walk_mut(&mut copy, &mut |stmt| {
+        size += 1;
+        if stmt.attrs.remove(attr::PARALLEL).is_some() {
+            stmt.attrs.retain(|own| {
+                ![attr::THREADS_IF, attr::CHUNK, attr::DYNAMIC].contains(&&*own.name)
+            });
+            has_innermost |= !stmt.kind.blocks()[0]
+                .iter()
+                .any(|own| own.any(&|inner| inner.as_loop().is_some()));
+        }
+    });
+    let has_pipeline = copy.iter().any(|stmt| stmt.any(&|own| own.attrs.has(attr::PIPELINE)));
+    (is_repeated && has_innermost && !has_pipeline && size <= MOST_COPIED).then_some(copy)
 }
 
 /// The test that some loop of `run` may want threads; `None` if none ever does, or if that is not known before it starts.

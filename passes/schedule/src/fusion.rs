@@ -74,7 +74,15 @@ impl Scheduler {
                 return Ok(None);
             }
             _ if nests == 1 => (None, None),
-            _ if earlier.len() == 1 && next.group.members.iter().all(|&id| are_twins(&statements[id], &statements[first.group.leader()])) => (None, None),
+            _ if earlier.len() == 1
+                && next
+                    .group
+                    .members
+                    .iter()
+                    .all(|&id| are_twins(&statements[id], &statements[first.group.leader()])) =>
+            {
+                (None, None)
+            }
             _ if let Some(array) =
                 shared_sum(&first.group, &next.group).filter(|_| earlier.len() == 1) =>
             {
@@ -139,8 +147,12 @@ fn shared_sum(a: &Group, b: &Group) -> Option<VarId> {
 /// Whether they stand in one loop body, and their written cells move alike.
 fn are_twins(a: &Statement, b: &Statement) -> bool {
     let moving = |own: &Statement| {
-        let written = own.references.iter().filter(|own| own.writes).flat_map(|own| &own.subscripts);
-        written.filter(|own| own.as_ref().is_none_or(|aff| aff.as_constant().is_none())).cloned().collect_vec()
+        let written =
+            own.references.iter().filter(|own| own.writes).flat_map(|own| &own.subscripts);
+        written
+            .filter(|own| own.as_ref().is_none_or(|aff| aff.as_constant().is_none()))
+            .cloned()
+            .collect_vec()
     };
     a.loops == b.loops && moving(a) == moving(b)
 }

@@ -160,7 +160,9 @@ impl<'a> Tiler<'a> {
             .unwrap_or_default();
         self.push(&mut place, &NewRow { attrs, ..NewRow::plain(first) })?;
         let is_placed = |&id: &StmtId| place.group.span(id).freedom() == 0;
-        place.may_distribute = place.group.freedom() <= 1 || !place.tiles.is_empty() || place.group.members.iter().any(is_placed);
+        place.may_distribute = place.group.freedom() <= 1
+            || !place.tiles.is_empty()
+            || place.group.members.iter().any(is_placed);
         self.arrange(place)
     }
 

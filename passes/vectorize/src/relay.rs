@@ -127,7 +127,7 @@ pub(crate) fn apply(
             .collect();
         let value = std::mem::replace(&mut assign.value, cells[0].into());
         let attrs = if ty.scalar.is_float() { Attrs::flag(attr::APART) } else { Attrs::default() };
-body.insert(relay.store, Stmt::define(cells[0], value, span).with_attrs(attrs));
+        body.insert(relay.store, Stmt::define(cells[0], value, span).with_attrs(attrs));
         body[relay.store + 2..].iter_mut().for_each(|stmt| read_from(stmt, &target, cells[0]));
         for (age, load) in relay.loads.iter().enumerate().rev() {
             body.iter_mut().for_each(|stmt| read_from(stmt, load, cells[age + 1]));

@@ -63,7 +63,11 @@ impl<'c> Emitter<'_, 'c> {
                     (Some(shape), _) => {
                         self.allocate(decl.var, shape, stmt.attrs.has(attr::OPTIONAL), on_heap)
                     }
-                    (_, Some(init)) if stmt.attrs.has(attr::APART) && self.is_native() && self.function.type_of(init).scalar.is_float() => {
+                    (_, Some(init))
+                        if stmt.attrs.has(attr::APART)
+                            && self.is_native()
+                            && self.function.type_of(init).scalar.is_float() =>
+                    {
                         let fence = Op::new("llvm.call_intrinsic", &[self.expr(init)])
                             .attr("intrin", "\"llvm.arithmetic.fence\"")
                             .attr("op_bundle_sizes", "array<i32>")
