@@ -504,7 +504,9 @@ impl<'a> Tiler<'a> {
             .filter(|axis| !kernel.inner.contains(axis) && !side_by_side.contains(axis));
         let mut around = outer.map(|axis| NewRow::plain(level(axis))).collect_vec();
         let is_imperfect = place.group.leading_body().members != place.group.members;
-        for &axis in side_by_side.iter().filter(|_| kernel.style != Style::Stream) {
+        for &axis in side_by_side.iter().filter(|&&axis| {
+            kernel.style != Style::Stream || kernel.vector.is_some_and(|own| own.0 != axis)
+        }) {
             let walks_columns = kernel.style == Style::Accumulate
                 && traffic.axes[kernel.inner[0]].extent > ROWS_PER_VISIT
                 && !traffic.has_reuse()
@@ -567,6 +569,9 @@ impl<'a> Tiler<'a> {
         );
         let innermost = kernel.vector.or(kernel.jam).map_or_else(|| kernel.inner[0], |own| own.0);
         let message = match kernel.style {
+            Style::Stream if kernel.jam.is_some() => {
+                format!("{} runs {tile} side by side, to load what they share once", group.names())
+            }
             Style::Stream if innermost + 1 == traffic.axes.len() => return,
             Style::Stream => format!(
                 "{} becomes the innermost loop of {}, as it walks memory in order",

@@ -196,7 +196,24 @@ impl Chooser<'_> {
         let cycles = self.exact_reduction(axis).unwrap_or(cycles);
         let (inner, vector) =
             if is_vector { (Vec::new(), Some((axis, 1))) } else { (vec![axis], None) };
-        Kernel { style: Style::Stream, inner, jam: None, vector, lanes, cycles }
+        let jam = self.rows_to_share(axis).filter(|_| self.suits_lanes(axis));
+        Kernel { style: Style::Stream, inner, jam, vector, lanes, cycles }
+    }
+
+    /// The axis across a stream whose neighbouring iterations load the most values in common, if that saves enough.
+    fn rows_to_share(&self, along: usize) -> Option<(usize, i64)> {
+        let traffic = self.traffic;
+        let loads = traffic
+            .streams
+            .iter()
+            .filter(|own| own.reads && own.motions[along] != Motion::Still)
+            .count();
+        let across = (0..traffic.axes.len()).rfind(|&axis| axis != along)?;
+        let is_worthwhile = traffic.axes[across].is_free_inside
+            && traffic.axes[across].extent >= 4
+            && 5 * traffic.shared_loads(across) >= 2 * loads.max(1);
+        // More rows than two gain nothing, and evict one another from the first-level cache.
+        is_worthwhile.then_some((across, 2))
     }
 
     fn accumulating(&self) -> Vec<Kernel> {

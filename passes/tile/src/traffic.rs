@@ -130,6 +130,29 @@ impl<'a> Traffic<'a> {
             .all(|stream| stream.motions[axis] == Motion::Still)
     }
 
+    /// How many of its loads the next iteration along `axis` makes too, under another subscript.
+    pub fn shared_loads(&self, axis: usize) -> usize {
+        let loads = self
+            .streams
+            .iter()
+            .filter(|own| own.reads && !own.writes)
+            .map(|own| own.reference)
+            .collect_vec();
+        let follows = |(first, second): &(&&Reference, &&Reference)| {
+            let gaps = first
+                .subscripts
+                .iter()
+                .zip(&second.subscripts)
+                .map(|(a, b)| (b.as_ref()? - a.as_ref()?).as_constant());
+            let shifts = Motion::shifts(first, &self.axes[axis].step);
+            first.place.var == second.place.var
+                && first != second
+                && !shifts.contains(&None)
+                && gaps.eq(shifts)
+        };
+        loads.iter().cartesian_product(&loads).filter(follows).count()
+    }
+
     /// The axis along which the most streams are contiguous; the innermost of equals.
     pub fn contiguous_axis(&self) -> usize {
         let score = |axis: &usize| {

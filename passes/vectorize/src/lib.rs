@@ -1,9 +1,11 @@
 //! Turns innermost loops into explicit vector code, and the marked loops of a register tile into straight lines.
 
+mod braid;
 mod channels;
 mod in_order;
 mod register_tile;
 mod relay;
+mod rows;
 mod stream;
 mod threshold;
 mod tile_shape;
@@ -63,6 +65,7 @@ impl Site<'_> {
             !stmt.as_loop()?.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
         let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
             None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.with_named_offsets(stmt),
+            None if stmt.attrs.has(attr::JAM) => self.rows_together(stmt),
             None => self.channels(stmt),
             tile => Ok(tile),
         });

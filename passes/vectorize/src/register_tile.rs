@@ -396,7 +396,7 @@ impl Site<'_> {
     }
 }
 
-fn with_body(outer: &Stmt, body: Block) -> Stmt {
+pub(crate) fn with_body(outer: &Stmt, body: Block) -> Stmt {
     let mut stmt =
         Stmt { kind: StmtKind::For(Loop { body, ..loop_of(outer).clone() }), ..outer.clone() };
     remove_marks(&mut stmt);
@@ -414,7 +414,7 @@ fn keep_in(stmt: &mut Stmt, place: &Access, cell: VarId) {
     });
 }
 
-fn tidy_subscripts(stmt: &mut Stmt, function: &lxopt_ir::Function) {
+pub(crate) fn tidy_subscripts(stmt: &mut Stmt, function: &lxopt_ir::Function) {
     let tidy_all = |place: &mut Access| {
         place
             .subscripts

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use lxopt_ir::{
     Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt,
     StmtKind, attr,
@@ -11,6 +12,7 @@ use lxopt_poly::{Model, Scope, most_trips, tidy};
 use lxopt_sets::GaveUp;
 
 use crate::Site;
+use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::threshold::declares;
 use crate::tile_shape::ascending;
 use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
@@ -226,9 +228,17 @@ impl Site<'_> {
         let (mut first, past) =
             (self.named("aligned", boundary, stmt, &mut block), end - lanes as i64);
         // A load just after a store that is a multiple of 4096 bytes away is held up, so light bodies load ahead.
-        let counts =
-            if places(&counted.body).len() <= LIGHT_BODY { &[UNROLLED, 1][..] } else { &[1] };
-        for &count in counts {
+        let values = counted.body.iter().filter_map(|own| own.kind.exprs().pop());
+        let chains = values
+            .filter(|value| {
+                chain_length(value) >= LONG_CHAIN && self.function.type_of(value).scalar.is_float()
+            })
+            .count() as i64;
+        let most = match chains {
+            0 if places(&counted.body).len() > LIGHT_BODY => 1,
+            _ => (UNROLLED / chains.max(1)).max(1),
+        };
+        for count in [most, 1].into_iter().dedup() {
             let (step, last) = (count * lanes as i64, past.clone() - (count - 1) * lanes as i64);
             let firsts = (0..count).map(|vector| Expr::from(counted.var) + vector * lanes as i64);
             let body = self.side_by_side(counted, stores, firsts, span).concat();
@@ -279,7 +289,7 @@ impl Site<'_> {
                 ));
             }
         }
-        [computing, storing]
+        [braided(computing, self.function), storing]
     }
 
     pub(crate) fn widened(
@@ -403,14 +413,13 @@ pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
 }
 
 /// The stores that end `body`, if it has no others and none of them reads an array that an earlier one writes.
-fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
+pub(crate) fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
     let mut stores: Vec<&Assign> = Vec::new();
     for stmt in body {
         match &stmt.kind {
             StmtKind::Assign(assign) if !assign.target.subscripts.is_empty() => {
                 let is_written = |var| stores.iter().any(|earlier| earlier.target.var == var);
-                if is_written(assign.target.var)
-                    || assign.target.subscripts.iter().any(Expr::has_load)
+                if assign.target.subscripts.iter().any(Expr::has_load)
                     || assign.value.any(&|node| node.named_var().is_some_and(is_written))
                 {
                     return None;
