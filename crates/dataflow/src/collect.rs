@@ -367,7 +367,7 @@ impl Collector<'_> {
                 && (place.lanes > 1 || place.mask.is_some());
             let subscript = self.resolved(subscript);
             let value = self.translate(|read| read.value(&subscript)).filter(|_| !is_spread);
-            let own = value.map(|value| value.cases());
+            let own = value.and_then(|value| value.cases());
             let own = match own.filter(|own| (1..=MOST_PIECES).contains(&(own.len() * cases.len())))
             {
                 Some(own) => own.into_iter().map(|(piece, aff)| (piece, Some(aff))).collect(),

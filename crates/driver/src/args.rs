@@ -36,6 +36,10 @@ pub struct Args {
     #[arg(long, env = "LXOPT_TARGET", hide_env_values = true, default_value = "host")]
     pub target: Target,
 
+    /// The most memory for the arrays that passes add; sizes that need more run without them
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(i64).range(0..))]
+    pub memory_limit: Option<i64>,
+
     /// The value of a scalar argument, for reports and runs
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parse_param)]
     pub params: Vec<(String, Number)>,
@@ -125,7 +129,12 @@ impl Args {
             Number::Int(value) => Some((name.clone(), *value)),
             Number::Float(_) => None,
         });
-        Settings { target: self.target.clone(), fp: self.fp, params: integers.collect() }
+        Settings {
+            target: self.target.clone(),
+            fp: self.fp,
+            memory_limit: self.memory_limit,
+            params: integers.collect(),
+        }
     }
 }
 

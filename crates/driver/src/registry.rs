@@ -43,6 +43,7 @@ const PASSES: &[PassInfo] = &[
     lxopt_dopipe::DOPIPE,
     lxopt_dopipe::DOACROSS,
     lxopt_parallelize::COLLAPSE,
+    lxopt_parallelize::BALANCE,
     lxopt_prefetch::PREFETCH,
     lxopt_plain_path::PLAIN_PATH,
     lxopt_plain_path::DROP_PLAIN_PATH,
@@ -57,6 +58,7 @@ const PASSES: &[PassInfo] = &[
     lxopt_cost::PRINT_COST,
     lxopt_idioms::IDIOMS,
     lxopt_tasks::TASKS,
+    lxopt_tasks::GROUPS,
     lxopt_tasks::PRINT_TASKS,
     lxopt_straighten::UNROLL_SHORT,
     lxopt_straighten::MERGE_UPDATES,
@@ -67,9 +69,10 @@ const PASSES: &[PassInfo] = &[
 /// What `-O3` runs.
 const O3: &str = "plain-path,induction,privatize,fold-temporaries,slide,split-borders,\
     unroll-short,merge-updates,speculate,narrow,\
-    split-pivots,split-reduction,schedule,tile,parallelize,hnf-codegen,\
-    idioms{auto},partition{auto},align-loops{auto},doacross{auto},dopipe{auto},tasks{auto},\
-    pack,vectorize,prefetch,contract,collapse,team,drop-plain-path";
+    split-pivots,split-reduction,expand{auto},partition{auto},align-loops{auto},\
+    dopipe{short-nests},schedule,tile,parallelize,hnf-codegen,fold{auto},\
+    idioms{auto},dopipe{auto},doacross{auto},tasks{auto},groups{auto},\
+    pack,vectorize,prefetch,contract,strength-reduce{auto},collapse,balance,team,drop-plain-path";
 
 /// The passes and pipelines of the stock `lxopt`.
 pub fn registry() -> Registry {

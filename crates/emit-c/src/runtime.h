@@ -79,7 +79,7 @@ int $omp_get_num_threads(void) $symbol("omp_get_num_threads");
 int $sched_yield(void) $symbol("sched_yield");
 static __attribute__((__noinline__)) void $spin(const int64_t *$flag, int64_t $value) {
   for (int $turns = 0; __atomic_load_n($flag, __ATOMIC_ACQUIRE) < $value;) {
-    if ($turns < 1000) $turns++; else $sched_yield();
+    if ($turns < 100) $turns++; else $sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -15,10 +15,6 @@ use lxopt_ir::{Expr, Loop, Scalar, Stmt, StmtKind, VarId, attr};
 use crate::function::{Mode, Writer};
 use crate::text::{Level, Text};
 
-fn is_threaded_loop(stmt: &Stmt) -> bool {
-    stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
-}
-
 fn written(block: &[Stmt]) -> HashSet<VarId> {
     let mut written = HashSet::new();
     lxopt_ir::walk(block, &mut |stmt| {
@@ -55,11 +51,11 @@ impl<'a> Writer<'a> {
     pub fn threaded(&mut self, stmt: &Stmt) -> bool {
         let whole = std::slice::from_ref(stmt);
         let part = match (&stmt.kind, &self.mode) {
-            (StmtKind::For(counted), Mode::Caller | Mode::Team(_)) if is_threaded_loop(stmt) => {
+            (StmtKind::For(counted), Mode::Caller | Mode::Team(_)) if stmt.is_threaded() => {
                 self.outline(whole, Mode::Worker, |writer| writer.share_of(stmt, counted))
             }
             (StmtKind::Block(block), Mode::Caller)
-                if stmt.attrs.has(attr::TEAM) && stmt.any(&is_threaded_loop) =>
+                if stmt.attrs.has(attr::TEAM) && stmt.any(&Stmt::is_threaded) =>
             {
                 self.outline(block, Mode::Team(written(block)), |writer| writer.block(block))
             }
@@ -114,7 +110,7 @@ impl<'a> Writer<'a> {
                     stmt.kind,
                     StmtKind::Decl(_) | StmtKind::Assume(_) | StmtKind::Directive(_)
                 )
-                && !stmt.any(&is_threaded_loop)
+                && !stmt.any(&Stmt::is_threaded)
         };
         &block[..block.iter().take_while(is_serial).count()]
     }

@@ -106,7 +106,8 @@ impl<'a> Bounder<'a> {
     }
 
     fn piecewise(&mut self, expr: &Expr, iterators: &[VarId], piece: &Conj) -> Option<Interval> {
-        let cases = self.reader.translate(iterators, |translator| translator.value(expr))?.cases();
+        let cases =
+            self.reader.translate(iterators, |translator| translator.value(expr))?.cases()?;
         if let [(_, aff)] = &cases[..] {
             return Some(self.affine(aff, piece));
         }

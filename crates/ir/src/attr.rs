@@ -18,6 +18,10 @@ pub const THREADS_IF: &str = "threads_if";
 pub const CHUNK: &str = "chunk";
 /// On a threaded loop: each thread takes the next iteration, or chunk, when it is free.
 pub const DYNAMIC: &str = "dynamic";
+/// On a parallel loop, a tuple `(a, b, …)` of `f64`: the first fraction `x` of its iterations does the work `a·x + b·x² + …`.
+pub const WORK: &str = "work";
+/// The attributes that put a loop's iterations on threads, and say how.
+pub const DEALING: [&str; 5] = [PARALLEL, THREADS_IF, CHUNK, DYNAMIC, WORK];
 /// On a block: one team of threads runs all the threaded loops in it; one thread runs the other assignments.
 pub const TEAM: &str = "team";
 /// On a `var` with no initializer: it is written before it is read, so it need not start as zero.

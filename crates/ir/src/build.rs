@@ -51,6 +51,14 @@ impl Expr {
         Self::Select(Box::new(test), Box::new(a), Box::new(b))
     }
 
+    /// `self && other`, without an operand that is `true`.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Int(1, Scalar::Bool), only) | (only, Self::Int(1, Scalar::Bool)) => only,
+            (left, right) => Self::binary(BinaryOp::And, left, right),
+        }
+    }
+
     /// Its value converted to `scalar`.
     pub fn cast(self, scalar: Scalar) -> Self {
         Self::Cast(scalar, Box::new(self))

@@ -3,7 +3,9 @@
 use index_vec::IndexVec;
 use indexmap::IndexMap;
 
-use crate::{Attrs, Block, Directive, Expr, Scalar, Span, StmtKind, Type, walk};
+use crate::{
+    Attrs, Block, Directive, Expr, Scalar, Span, Stmt, StmtKind, Type, attr, heading, walk,
+};
 
 index_vec::define_index_type! {
     /// A variable of one function. [`Function::normalize`] renumbers them after every pass.
@@ -222,7 +224,7 @@ impl Shape {
 impl Function {
     /// Whether a `#[reassociate]` lets its results differ by rounding.
     pub fn reassociates(&self) -> bool {
-        self.body.iter().any(|stmt| stmt.any(&|inner| inner.attrs.has(crate::attr::REASSOCIATE)))
+        self.body.iter().any(|stmt| stmt.any(&|inner| inner.attrs.has(attr::REASSOCIATE)))
     }
 
     /// A variable's name.
@@ -307,6 +309,44 @@ impl Function {
             }
         });
         assigned
+    }
+
+    /// Puts the body under `test`, with a kept copy as the other branch, and says whether it could.
+    ///
+    /// A plan is an order that the user asked for, and messages must pair up whatever each rank's sizes are.
+    pub fn keep_original(&mut self, test: Expr) -> bool {
+        let forbids_copy = |stmt: &Stmt| {
+            stmt.attrs.has(attr::SCHEDULE)
+                || stmt.attrs.has(attr::VERSIONS)
+                || matches!(stmt.kind, StmtKind::Message(_))
+        };
+        if self.body.iter().any(|stmt| stmt.any(&forbids_copy)) {
+            return false;
+        }
+        let body = self.body.split_off(heading(&self.body));
+        let plain =
+            Stmt::new(StmtKind::Block(body.clone()), self.span).with_attrs(Attrs::flag(attr::KEEP));
+        self.body.push(
+            Stmt::branch(test, body, vec![plain], self.span)
+                .with_attrs(Attrs::flag(attr::VERSIONS)),
+        );
+        true
+    }
+
+    /// The `if` that chooses between the optimized statements and those as they were written.
+    pub fn versions(&mut self) -> Option<&mut crate::If> {
+        self.body.iter_mut().find_map(|stmt| match &mut stmt.kind {
+            StmtKind::If(branch) if stmt.attrs.has(attr::VERSIONS) => Some(branch),
+            _ => None,
+        })
+    }
+
+    /// The statements that are being optimized: one branch of [`Function::versions`], or else the body.
+    pub fn optimized(&mut self) -> &mut Block {
+        if self.versions().is_none() {
+            return &mut self.body;
+        }
+        &mut self.versions().expect("it was just found").then
     }
 
     /// The value that an assignment to `place` overwrites.

@@ -1,6 +1,6 @@
 //! Statements, and the ways to walk them.
 
-use crate::{Access, Attrs, BinaryOp, Directive, Expr, Message, Range, Shape, Span, VarId};
+use crate::{Access, Attrs, BinaryOp, Directive, Expr, Message, Range, Shape, Span, VarId, attr};
 
 /// Statements that run in order and share a scope.
 pub type Block = Vec<Stmt>;
@@ -184,7 +184,7 @@ impl Stmt {
     /// `#[uninit] var x;`
     pub fn declare_uninit(var: VarId, shape: Option<Shape>, span: Span) -> Self {
         Self::new(StmtKind::Decl(Decl { var, shape, init: None }), span)
-            .with_attrs(Attrs::flag(crate::attr::UNINIT))
+            .with_attrs(Attrs::flag(attr::UNINIT))
     }
 
     /// `for var in range step step { body }`
@@ -216,6 +216,33 @@ impl Stmt {
             StmtKind::Assign(Assign { target, .. }) | StmtKind::Post(target, _) => Some(target),
             _ => None,
         }
+    }
+
+    /// Whether it is a loop for threads.
+    pub fn is_threaded(&self) -> bool {
+        self.attrs.has(attr::PARALLEL) || self.attrs.has(attr::PIPELINE)
+    }
+
+    /// Whether it is a loop for threads whose test for starting them is not `false`.
+    pub fn may_start_threads(&self) -> bool {
+        self.is_threaded() && self.attrs.expr(attr::THREADS_IF) != Some(&Expr::bool(false))
+    }
+
+    /// Whether other threads or ranks count on its running where it stands.
+    pub fn synchronizes(&self) -> bool {
+        matches!(self.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
+            || self.attrs.has(attr::PIPELINE)
+            || self.attrs.has(attr::TEAM)
+    }
+
+    /// Whether its order is settled, by synchronization or by a plan that has yet to become loops.
+    pub fn is_ordered(&self) -> bool {
+        self.synchronizes() || self.attrs.has(attr::SCHEDULE) || self.attrs.has(attr::PLAN)
+    }
+
+    /// Whether a pass that changes statements must leave it, and all in it, as it is: it is kept, or its order is settled.
+    pub fn is_sealed(&self) -> bool {
+        self.attrs.has(attr::KEEP) || self.is_ordered()
     }
 
     /// Visits this statement and then everything in it.
@@ -320,7 +347,7 @@ impl Stmt {
     pub fn may_reassociate(&self, var: VarId) -> bool {
         let is_assignment = |stmt: &Stmt, is_marked| {
             stmt.target().is_some_and(|target| target.var == var)
-                && stmt.attrs.has(crate::attr::REASSOCIATE) == is_marked
+                && stmt.attrs.has(attr::REASSOCIATE) == is_marked
         };
         self.any(&|stmt| is_assignment(stmt, true)) && !self.any(&|stmt| is_assignment(stmt, false))
     }
@@ -360,6 +387,14 @@ impl Stmt {
             names_place || stmt.kind.exprs().into_iter().any(|expr| expr.mentions(var))
         })
     }
+}
+
+/// How many promises and directives `block` starts with.
+pub fn heading(block: &[Stmt]) -> usize {
+    block
+        .iter()
+        .take_while(|stmt| matches!(stmt.kind, StmtKind::Assume(_) | StmtKind::Directive(_)))
+        .count()
 }
 
 /// Visits every statement of `block`, outer ones first, in the order of the text.

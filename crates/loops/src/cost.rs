@@ -20,18 +20,13 @@ pub const AUTO: OptionSpec = OptionSpec {
 };
 
 /// The cycles of work from which starting threads pays.
-const THRESHOLD: f64 = 500_000.0;
+pub const THRESHOLD: f64 = 500_000.0;
 /// A parallel loop with fewer iterations is not worth sharing.
 const FEWEST_TURNS: f64 = 8.0;
 
-/// Whether `stmt` is a loop that runs on threads.
-pub fn is_threaded(stmt: &Stmt) -> bool {
-    stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
-}
-
 /// Whether `stmt` is a loop that runs on threads, or is to run in vector lanes.
 pub fn is_claimed(stmt: &Stmt) -> bool {
-    is_threaded(stmt) || stmt.attrs.has(attr::VECTOR) || stmt.attrs.has(attr::JAM)
+    stmt.is_threaded() || stmt.attrs.has(attr::VECTOR) || stmt.attrs.has(attr::JAM)
 }
 
 /// How many iterations the loop at `depth` around a statement is taken to have.
@@ -128,12 +123,22 @@ impl Site<'_> {
         Ok(found)
     }
 
-    /// Models the loop if it holds no parallel loop, and no pass has claimed it for threads or vectors.
-    pub fn study_if_serial(&mut self) -> Result<Option<Study>, Refusal> {
+    /// Models the loop if no pass has claimed it, or one around it, for threads or vectors.
+    pub fn study_if_free(&mut self) -> Option<Study> {
         let is_free = self.context.settings.target.threads > 1
             && !self.stmt.any(&is_claimed)
             && !self.scope.loops.iter().any(is_claimed);
-        let Some(study) = is_free.then(|| self.study().ok()).flatten() else { return Ok(None) };
+        is_free.then(|| self.study().ok()).flatten()
+    }
+
+    /// Whether the loop calls a function or the like, so that its time goes into computing and vectors cannot help.
+    pub fn is_compute_bound(&self) -> bool {
+        !Work::of(&self.counted.body, self.function).suits_vectors
+    }
+
+    /// The same as [`Site::study_if_free`], if it also holds no parallel loop.
+    pub fn study_if_serial(&mut self) -> Result<Option<Study>, Refusal> {
+        let Some(study) = self.study_if_free() else { return Ok(None) };
         let is_serial = !has_parallel_loop(&self.nest(&study))?;
         Ok(is_serial.then_some(study))
     }

@@ -5,11 +5,15 @@
 //! run of the loop cannot break a dependence between two runs.
 
 mod cost;
+mod foresight;
 mod header;
+mod shares;
 mod site;
 mod study;
 
-pub use cost::{AUTO, cycles, has_cycles, is_claimed, is_threaded, pays};
+pub use cost::{AUTO, THRESHOLD, cycles, has_cycles, is_claimed, pays};
+pub use foresight::{Foresight, Iteration};
 pub use header::Header;
+pub use shares::Shares;
 pub use site::{Aim, LOOP, Refusal, Site, Unnamed, is_called, rewrite_loops};
 pub use study::Study;

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 
-use lxopt_ir::{Block, Diagnostic, Function, Loop, Stmt, StmtKind, VarId, attr};
+use lxopt_ir::{Block, Diagnostic, Function, Loop, Stmt, VarId, attr};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Outcome, PassResult};
 use lxopt_poly::Scope;
 use lxopt_sets::GaveUp;
@@ -223,7 +223,7 @@ impl<F: FnMut(&mut Site) -> Result<Option<Block>, Refusal>> Search<'_, F> {
         match self.aim.name {
             None => {
                 !stmt.attrs.has(attr::KEEP)
-                    && !stmt.any(&synchronizes)
+                    && !stmt.any(&Stmt::synchronizes)
                     && (self.aim.unnamed != Unnamed::Innermost || is_innermost())
             }
             name => is_called(stmt, name, self.function),
@@ -238,12 +238,6 @@ pub(crate) fn obstacle(stmt: &Stmt) -> Option<&'static str> {
     } else if stmt.any(&|own| own.attrs.has(attr::SCHEDULE)) {
         Some("its plan must first be turned into loops by --hnf-codegen")
     } else {
-        stmt.any(&synchronizes).then_some("it synchronizes threads")
+        stmt.any(&Stmt::synchronizes).then_some("it synchronizes threads")
     }
-}
-
-fn synchronizes(stmt: &Stmt) -> bool {
-    matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
-        || stmt.attrs.has(attr::PIPELINE)
-        || stmt.attrs.has(attr::TEAM)
 }

@@ -7,7 +7,6 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use lxopt_ir::{Diagnostic, Expr, Module, Stmt, attr};
 use melior::ExecutionEngine;
 
-use crate::emit::is_threaded;
 use crate::{Error, context, native};
 
 /// The functions of a module, optimized for this machine.
@@ -71,7 +70,7 @@ impl Jit {
 type Wrapper = unsafe extern "C" fn(*const *const u64);
 
 fn needs_openmp(stmt: &Stmt) -> bool {
-    let mut found = stmt.any(&is_threaded);
+    let mut found = stmt.any(&Stmt::is_threaded);
     stmt.walk_exprs(&mut |expr| found |= *expr == Expr::Threads);
     found
 }

@@ -1,8 +1,10 @@
 //! How many values a row takes.
 
+use itertools::Itertools;
 use lxopt_ir::{BinaryOp, Dim, Expr, Scalar};
 use lxopt_poly::{Distance, Model, StmtId, vars};
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver, Var};
+use lxopt_symbolic::{Poly, polynomial_points};
 
 use crate::Nest;
 
@@ -10,6 +12,9 @@ use crate::Nest;
 const USUAL_EXTENTS: [i64; 3] = [1024, 192, 64];
 /// What is assumed of a window that slides over an array, such as the taps of a filter.
 const USUAL_WINDOW: i64 = 8;
+
+/// The steps that counting one domain may take.
+const COUNTING_BUDGET: u64 = 50_000;
 
 /// How many values `row` takes on a statement: exactly if its bounds or its arrays' are constants, and otherwise a guess.
 pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveUp> {
@@ -100,7 +105,7 @@ pub fn symbolic_extent(
 }
 
 /// The distance between a pair of the bounds on `var`: the shortest constant one if there is any.
-fn width(range: &Conj, var: lxopt_sets::Var) -> Option<Aff> {
+fn width(range: &Conj, var: Var) -> Option<Aff> {
     let sides: Vec<_> = range
         .constraints()
         .iter()
@@ -117,7 +122,26 @@ fn width(range: &Conj, var: lxopt_sets::Var) -> Option<Aff> {
         .min_by_key(|width| (width.terms().len(), width.constant_term()))
 }
 
-/// A run-time test that the product of the extents of a statement's iterators at `depths` reaches `least`.
+/// How many values of `over` lie in `domain`, if one polynomial says so wherever there are any.
+pub fn instances(model: &Model, domain: &Conj, over: &[Var]) -> Option<Poly> {
+    let cases =
+        polynomial_points(domain, over, &model.context, &Solver::new(COUNTING_BUDGET)).ok()??;
+    cases.into_iter().map(|case| case.1).all_equal_value().ok()
+}
+
+/// The count of a statement whose loops bound one another, where the product of their extents would be too high.
+fn triangular_count(model: &Model, id: StmtId) -> Option<Poly> {
+    let [domain] = model.statements[id].domain.pieces() else { return None };
+    let couples = |own: &Constraint| {
+        own.expr().vars().into_iter().filter(|&var| !vars::is_parameter(var)).count() > 1
+    };
+    let constraints = domain.constraints();
+    (constraints.iter().any(couples) && !constraints.iter().any(|own| own.expr().has_floor()))
+        .then(|| instances(model, domain, &model.statements[id].iterators()))?
+}
+
+/// A run-time test that a statement's iterators at `depths` take `least` values together: by their count if they are
+/// all its iterators and that is a polynomial, and otherwise by the product of their extents.
 pub fn has_instances(
     model: &Model,
     id: StmtId,
@@ -125,6 +149,23 @@ pub fn has_instances(
     least: f64,
     solver: &Solver,
 ) -> Result<Expr, GaveUp> {
+    let count = (depths.len() == model.statements[id].depth() && least > 1.0)
+        .then(|| triangular_count(model, id))
+        .flatten();
+    if let Some(count) = count {
+        let estimate = count.approximate(&|var| model.expr(id, &var.into()).cast(Scalar::F64));
+        match (count.as_constant(), estimate) {
+            (Some(constant), _) => return Ok(Expr::bool(constant as f64 >= least)),
+            (_, Some(estimate)) => {
+                return Ok(Expr::binary(
+                    BinaryOp::Ge,
+                    estimate,
+                    Expr::float(least.ceil(), Scalar::F64),
+                ));
+            }
+            _ => {}
+        }
+    }
     let (mut least, mut factors) = (least, Vec::new());
     for &depth in depths {
         match symbolic_extent(model, id, depth, solver)? {

@@ -7,7 +7,7 @@ mod group;
 mod motion;
 mod work;
 
-pub use extent::{bounded_extent, estimated_extent, has_instances, symbolic_extent};
+pub use extent::{bounded_extent, estimated_extent, has_instances, instances, symbolic_extent};
 pub use group::Group;
 pub use motion::{Motion, Span, linear_part};
 pub use work::Work;

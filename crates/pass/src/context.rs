@@ -29,6 +29,8 @@ pub struct Settings {
     pub target: Target,
     /// What may be done to floating-point operations.
     pub fp: FpMode,
+    /// How many bytes the arrays that passes add may take.
+    pub memory_limit: Option<i64>,
     /// Values of integer arguments by name, for reports and runs. Transformations must not rely on them.
     pub params: IndexMap<String, i64>,
 }

@@ -10,8 +10,8 @@ use crate::{Symbols, vars};
 
 /// Beyond this many pieces an expression counts as not affine.
 const MOST_PIECES: usize = 32;
-/// A `min` or `max` of this many values may have 2ⁿ⁻¹ cases, so no more are listed.
-const MOST_RIVALS: usize = 8;
+/// A `min` or `max` of n values may have 2ⁿ⁻¹ cases, so no more than these are listed.
+const MOST_CASES: usize = 128;
 /// Beyond this size a constant would soon overflow the bounds derived from it, so it counts as a parameter.
 const LARGEST_CONSTANT: i64 = 1 << 40;
 
@@ -29,17 +29,19 @@ pub enum Piecewise {
 }
 
 impl Piecewise {
-    /// The function on each of some disjoint pieces that cover all points.
-    pub fn cases(&self) -> Vec<(Conj, Aff)> {
+    /// The function on each of some disjoint pieces that cover all points, unless there are too many.
+    pub fn cases(&self) -> Option<Vec<(Conj, Aff)>> {
         let (pair, sign) = match self {
-            Self::Aff(aff) => return vec![(Conj::universe(), aff.clone())],
-            Self::Cases(cases) => return cases.clone(),
+            Self::Aff(aff) => return Some(vec![(Conj::universe(), aff.clone())]),
+            Self::Cases(cases) => return Some(cases.clone()),
             Self::Min(pair) => (pair, 1),
             Self::Max(pair) => (pair, -1),
         };
-        let mut cases = Vec::new();
-        for ((first_piece, first), (second_piece, second)) in
-            itertools::iproduct!(pair[0].cases(), pair[1].cases())
+        let (firsts, seconds, mut cases) = (pair[0].cases()?, pair[1].cases()?, Vec::new());
+        if 2 * firsts.len() * seconds.len() > MOST_CASES {
+            return None;
+        }
+        for ((first_piece, first), (second_piece, second)) in itertools::iproduct!(firsts, seconds)
         {
             let (both, lead) = (first_piece.intersect(&second_piece), (&second - &first) * sign);
             cases.extend([
@@ -48,7 +50,7 @@ impl Piecewise {
             ]);
         }
         cases.retain(|case| !case.0.plain_is_empty());
-        cases
+        Some(cases)
     }
 
     /// The function, if it has one piece.
@@ -73,36 +75,50 @@ impl Piecewise {
     }
 
     /// Applies a function that never descends or, if `reverses`, never ascends.
-    fn map(&self, reverses: bool, apply: &impl Fn(&Aff) -> Self) -> Self {
+    fn map(&self, reverses: bool, apply: &impl Fn(&Aff) -> Aff) -> Self {
         match self {
-            Self::Aff(aff) => apply(aff),
+            Self::Aff(aff) => Self::Aff(apply(aff)),
             Self::Min(pair) | Self::Max(pair) => {
-                let mapped = Box::new([pair[0].map(reverses, apply), pair[1].map(reverses, apply)]);
-                if matches!(self, Self::Min(_)) != reverses {
-                    Self::Min(mapped)
-                } else {
-                    Self::Max(mapped)
-                }
+                self.of_pair(reverses, [pair[0].map(reverses, apply), pair[1].map(reverses, apply)])
             }
-            Self::Cases(cases) => Self::Cases(
-                cases.iter().flat_map(|(piece, aff)| apply(aff).cases_within(piece)).collect(),
-            ),
+            Self::Cases(cases) => {
+                Self::Cases(cases.iter().map(|(piece, aff)| (piece.clone(), apply(aff))).collect())
+            }
         }
     }
 
-    fn cases_within(&self, piece: &Conj) -> Vec<(Conj, Aff)> {
-        let cases = self.cases().into_iter().map(|(own, aff)| (piece.intersect(&own), aff));
-        cases.filter(|case| !case.0.plain_is_empty()).collect()
+    /// The same extreme of another pair or, if `reverses`, the other extreme.
+    fn of_pair(&self, reverses: bool, pair: [Self; 2]) -> Self {
+        if matches!(self, Self::Min(_)) != reverses {
+            Self::Min(pair.into())
+        } else {
+            Self::Max(pair.into())
+        }
+    }
+
+    fn cases_within(&self, piece: &Conj) -> Option<Vec<(Conj, Aff)>> {
+        let cases = self.cases()?.into_iter().map(|(own, aff)| (piece.intersect(&own), aff));
+        Some(cases.filter(|case| !case.0.plain_is_empty()).collect())
     }
 
     fn scaled(&self, factor: i64) -> Self {
-        self.map(factor < 0, &|aff| Self::Aff(aff * factor))
+        self.map(factor < 0, &|aff| aff * factor)
     }
 
     /// The sum, unless it has too many pieces.
     fn plus(&self, other: &Self) -> Option<Self> {
-        let fits = self.leaves().len() * other.leaves().len() <= MOST_PIECES;
-        fits.then(|| self.map(false, &|left| other.map(false, &|right| Self::Aff(left + right))))
+        let shifted = |left: &Aff| other.map(false, &|right| left + right);
+        match self {
+            _ if self.leaves().len() * other.leaves().len() > MOST_PIECES => None,
+            Self::Aff(aff) => Some(shifted(aff)),
+            Self::Min(pair) | Self::Max(pair) => {
+                Some(self.of_pair(false, [pair[0].plus(other)?, pair[1].plus(other)?]))
+            }
+            Self::Cases(cases) => {
+                let sums = cases.iter().map(|(piece, aff)| shifted(aff).cases_within(piece));
+                Some(Self::Cases(sums.collect::<Option<Vec<_>>>()?.concat()))
+            }
+        }
     }
 
     fn minus(&self, other: &Self) -> Option<Self> {
@@ -131,7 +147,7 @@ impl Piecewise {
                     .and(&pair[1].at_least(bound)?.negated())?
                     .negated(),
             ),
-            _ => Split::of_cases(self.cases(), |aff| Constraint::ge(aff, bound).multiplied_out()),
+            _ => Split::of_cases(self.cases()?, |aff| Constraint::ge(aff, bound).multiplied_out()),
         }
     }
 }
@@ -254,10 +270,8 @@ impl Translator<'_> {
         };
         let lattice = if starts.iter().all(is_congruent) {
             Conj::universe().with(on_step(starts[0])).into()
-        } else if starts.len() <= MOST_RIVALS {
-            Split::of_cases(done.cases(), on_step)?.yes
         } else {
-            return None;
+            Split::of_cases(done.cases()?, on_step)?.yes
         };
         Some(Split::new(within.intersect(&lattice), Set::empty())?.yes)
     }
@@ -318,12 +332,9 @@ impl Translator<'_> {
             Expr::Binary(op, left, right) => binary(*op, self.value(left)?, self.value(right)?),
             Expr::Select(test, a, b) => {
                 let (split, a, b) = (self.split(test)?, self.value(a)?, self.value(b)?);
-                let first = split.yes.pieces().iter().flat_map(|piece| a.cases_within(piece));
-                Some(Piecewise::Cases(
-                    first
-                        .chain(split.no.pieces().iter().flat_map(|piece| b.cases_within(piece)))
-                        .collect(),
-                ))
+                let first = split.yes.pieces().iter().map(|piece| a.cases_within(piece));
+                let second = split.no.pieces().iter().map(|piece| b.cases_within(piece));
+                Some(Piecewise::Cases(first.chain(second).collect::<Option<Vec<_>>>()?.concat()))
             }
             _ => None,
         }
@@ -347,7 +358,7 @@ impl Translator<'_> {
                     BinaryOp::Lt => Some(lead.at_least(0)?.negated()),
                     _ => {
                         let equal =
-                            Split::of_cases(lead.cases(), |aff| Constraint::zero(aff.clone()))?;
+                            Split::of_cases(lead.cases()?, |aff| Constraint::zero(aff.clone()))?;
                         Some(if *op == BinaryOp::Eq { equal } else { equal.negated() })
                     }
                 }
@@ -362,10 +373,10 @@ fn binary(op: BinaryOp, left: Piecewise, right: Piecewise) -> Option<Piecewise> 
     let positive = constant(&right).filter(|&divisor| divisor > 0);
     let power = constant(&right).filter(|shift| (0..32).contains(shift)).map(|shift| 1 << shift);
     let remainder = |divisor: i64| match &left {
-        Piecewise::Aff(aff) => Piecewise::Aff(aff.modulo(divisor)),
-        _ => Piecewise::Cases(
-            left.cases().into_iter().map(|(piece, aff)| (piece, aff.modulo(divisor))).collect(),
-        ),
+        Piecewise::Aff(aff) => Some(Piecewise::Aff(aff.modulo(divisor))),
+        _ => Some(Piecewise::Cases(
+            left.cases()?.into_iter().map(|(piece, aff)| (piece, aff.modulo(divisor))).collect(),
+        )),
     };
     match op {
         BinaryOp::Add => left.plus(&right),
@@ -376,15 +387,14 @@ fn binary(op: BinaryOp, left: Piecewise, right: Piecewise) -> Option<Piecewise> 
         BinaryOp::Shl => Some(left.scaled(power?)),
         BinaryOp::FloorDiv | BinaryOp::Shr => {
             let divisor = if op == BinaryOp::Shr { power? } else { positive? };
-            Some(left.map(false, &|aff| Piecewise::Aff(aff.floor_div(divisor))))
+            Some(left.map(false, &|aff| aff.floor_div(divisor)))
         }
-        BinaryOp::CeilDiv => {
-            positive.map(|divisor| left.map(false, &|aff| Piecewise::Aff(aff.ceil_div(divisor))))
-        }
-        BinaryOp::Mod => positive.map(remainder),
-        BinaryOp::BitAnd => {
-            positive.map(|mask| mask + 1).filter(|divisor| divisor.count_ones() == 1).map(remainder)
-        }
+        BinaryOp::CeilDiv => positive.map(|divisor| left.map(false, &|aff| aff.ceil_div(divisor))),
+        BinaryOp::Mod => positive.and_then(remainder),
+        BinaryOp::BitAnd => positive
+            .map(|mask| mask + 1)
+            .filter(|divisor| divisor.count_ones() == 1)
+            .and_then(remainder),
         BinaryOp::Min => Some(Piecewise::Min(Box::new([left, right]))),
         BinaryOp::Max => Some(Piecewise::Max(Box::new([left, right]))),
         _ => None,

@@ -154,7 +154,7 @@ impl Finder<'_, '_> {
             let own = self
                 .read()
                 .value(subscript)
-                .map(|value| value.cases())
+                .and_then(|value| value.cases())
                 .filter(|own| own.len() * cases.len() <= MOST_CASES);
             let own = own.map_or(vec![(Conj::universe(), None)], |own| {
                 own.into_iter().map(|(piece, aff)| (piece, Some(aff))).collect()

@@ -200,9 +200,7 @@ impl Scope {
 
     /// Whether a loop around this place runs on threads.
     pub fn is_threaded(&self) -> bool {
-        self.loops
-            .iter()
-            .any(|outer| outer.attrs.has(attr::PARALLEL) || outer.attrs.has(attr::PIPELINE))
+        self.loops.iter().any(Stmt::is_threaded)
     }
 
     fn learn(&mut self, test: &Expr, value: bool) {

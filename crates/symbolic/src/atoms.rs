@@ -52,6 +52,22 @@ pub trait Atoms {
     }
 }
 
+impl Poly {
+    /// Its value as an `f64`, which cannot overflow, given that of each variable; `None` if it has overflowed.
+    pub fn approximate(&self, value: &impl Fn(Var) -> Expr) -> Option<Expr> {
+        let float = |value| Expr::float(value, Scalar::F64);
+        let term = |(vars, factor): (&[Var], i64)| {
+            let size = factor.abs() as f64 / self.denominator() as f64;
+            let factors = (size != 1.0)
+                .then(|| float(size))
+                .into_iter()
+                .chain(vars.iter().map(|&var| value(var)));
+            (Expr::chain(BinaryOp::Mul, factors).unwrap_or(float(1.0)), factor < 0)
+        };
+        (!self.overflowed()).then(|| sum(self.terms().map(term)).unwrap_or(float(0.0)))
+    }
+}
+
 /// The sum of terms, each with whether it is subtracted.
 fn sum(terms: impl Iterator<Item = (Expr, bool)>) -> Option<Expr> {
     let (subtracted, added): (Vec<_>, Vec<_>) = terms.partition(|term| term.1);

@@ -13,9 +13,11 @@
 //! ```
 
 mod atoms;
+mod count;
 mod poly;
 mod sign;
 
 pub use atoms::Atoms;
+pub use count::{Cases, points, polynomial_points};
 pub use poly::Poly;
 pub use sign::{extreme, is_non_negative};

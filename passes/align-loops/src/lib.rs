@@ -42,6 +42,10 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
     let aim = Aim { verb: "align", name: options.text("loop"), unnamed: Unnamed::Try };
     let is_auto = options.flag("auto");
     rewrite_loops(function, context, aim, |site| {
+        // Where memory sets the pace, the scheduler makes the same shifts when it fuses streams.
+        if is_auto && (site.counted.body.len() < 2 || !site.is_compute_bound()) {
+            return Ok(None);
+        }
         let study = if is_auto { site.study_if_serial()? } else { Some(site.study()?) };
         let Some(study) = study else { return Ok(None) };
         let all = study.model.statements.indices().collect_vec();
@@ -99,7 +103,7 @@ fn align(
             place.into(),
         ]
     });
-    let planned = if is_auto { site.reorder(&study, &plan)? } else { site.attach(&study, &plan)? };
+    let planned = site.attach(&study, &plan)?;
     site.remark(format_args!(
         "is aligned with the shifts ({}) and {copies} copies",
         shifts.iter().join(", ")

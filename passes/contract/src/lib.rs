@@ -36,7 +36,7 @@ fn in_block(block: &mut Block, iterator: Option<VarId>, function: &mut Function)
         if stmt.attrs.has(attr::KEEP) || lone == Some(position) {
             continue;
         }
-        for expr in stmt.kind.exprs_mut() {
+        for expr in stmt.kind.exprs_mut().into_iter().filter(|_| !stmt.attrs.has(attr::VERSIONS)) {
             expr.rewrite(&mut |node| {
                 if let Some(fused) = fused(node, function) {
                     (*node, changed) = (fused, true);

@@ -1,13 +1,11 @@
 //! Prints how much a function does, as polynomials in its sizes.
 
-mod count;
-
 use itertools::Itertools;
 use lxopt_ir::{Expr, Function};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, NestAtoms, Scope, Statement, vars};
 use lxopt_sets::{Conj, Constraint, GaveUp, Set, Solver, Var};
-use lxopt_symbolic::{Atoms, Poly};
+use lxopt_symbolic::{Atoms, Poly, points};
 
 /// `--print-cost`.
 pub const PRINT_COST: PassInfo = PassInfo {
@@ -93,7 +91,7 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn count(&self, set: Result<Option<Set>, GaveUp>, over: &[Var]) -> String {
         let cases = match set {
-            Ok(Some(set)) => count::points(&set, over, &self.model.context, &self.solver),
+            Ok(Some(set)) => points(&set, over, &self.model.context, &self.solver),
             Ok(None) => return "a number that depends on data".into(),
             Err(reason) => Err(reason),
         };

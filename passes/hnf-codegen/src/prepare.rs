@@ -109,7 +109,9 @@ fn split_by_cases(model: &mut Model, id: StmtId, function: &Function) -> Option<
     let stmt = model.statements[id].stmt.clone();
     let entries = stmt.attrs.tuple(attr::SCHEDULE)?;
     let cases = entries.iter().map(|entry| {
-        model.translate(id, function, |read| read.value(&entry.expr)).map(|value| value.cases())
+        model
+            .translate(id, function, |read| read.value(&entry.expr))
+            .and_then(|value| value.cases())
     });
     let cases: Vec<Vec<(Conj, Aff)>> = cases.collect::<Option<_>>()?;
     let count = cases.iter().try_fold(1usize, |count, own| count.checked_mul(own.len()))?;

@@ -13,9 +13,7 @@ mod update;
 
 use itertools::Itertools;
 use lxopt_ir::{Block, Diagnostic, Function, Stmt, attr, walk_mut};
-use lxopt_loops::{
-    AUTO, Aim, LOOP, Refusal, Site, Unnamed, is_claimed, is_threaded, rewrite_loops,
-};
+use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Unnamed, is_claimed, rewrite_loops};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 
 use prepare::Prepared;
@@ -108,7 +106,7 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
     // After `--tile`, an innermost loop that is still serial has nothing but its own lanes to gain.
     let is_last_chance = options.flag("auto")
         && !site.counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()))
-        && site.scope.loops.iter().all(|own| is_threaded(own) || !is_claimed(own));
+        && site.scope.loops.iter().all(|own| own.is_threaded() || !is_claimed(own));
     let is_inside_claim = site.scope.loops.iter().any(is_claimed);
     if site.stmt.any(&is_claimed) || !is_named && is_inside_claim && !is_last_chance {
         return if is_named { Err("it is already parallel".into()) } else { Ok(None) };

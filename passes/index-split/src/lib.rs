@@ -18,9 +18,3 @@ fn versions(test: Expr, split: Block, header: &Header) -> Block {
     block.push(Stmt::branch(test, split, vec![original], span));
     block
 }
-
-/// Whether the user has fixed the order of something in `stmt`.
-fn is_pinned(stmt: &Stmt) -> bool {
-    let marks = [attr::SCHEDULE, attr::KEEP, attr::PIPELINE, attr::TEAM];
-    stmt.any(&|inner| marks.iter().any(|name| inner.attrs.has(name)))
-}

@@ -4,16 +4,16 @@
 //! `k + p`, with `p` known in every turn, then after `t` turns `k` has grown by the sum of `p`, again a polynomial.
 
 use indexmap::IndexMap;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Loop, Stmt, StmtKind, Type, VarId};
+use lxopt_ir::{
+    Access, BinaryOp, Block, Expr, Function, Loop, Scalar, Stmt, StmtKind, Type, VarId,
+};
 use lxopt_pass::Context;
 use lxopt_poly::{Model, Scope, Symbols, rewrite_loops, vars};
 use lxopt_sets::{Solver, Var};
 use lxopt_symbolic::{Atoms, Poly, is_non_negative};
 
-use crate::{free_atoms, is_sealed, rename};
+use crate::{free_atoms, rename};
 
-/// Shifting a counter that is not zero any further would overflow it.
-const LONGEST_SHIFT: i64 = 62;
 const BUDGET: u64 = 1_000_000;
 
 /// A counter's value after some number of turns, in terms of that number and of the values before the loop.
@@ -27,9 +27,9 @@ enum Form {
     Geometric(u32, Poly),
 }
 
-pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
+pub(crate) fn rewrite(function: &mut Function, may_multiply: bool, context: &Context) -> bool {
     rewrite_loops(function, &mut |function, scope, stmt| {
-        let counted = stmt.as_loop().filter(|_| !stmt.any(&is_sealed))?;
+        let counted = stmt.as_loop().filter(|_| !stmt.any(&Stmt::is_sealed))?;
         let changed = stmt.changed();
         // The final values are computed after the loop, from its bounds.
         let is_steady = |bound: &&Expr| {
@@ -45,8 +45,12 @@ pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
             let var = function.new_local("bound", Type::INDEX, None);
             bounds.push(Stmt::define(var, std::mem::replace(bound, var.into()), stmt.span));
         }
-        let mut recurrences =
-            Recurrences { symbols: Symbols::default(), changed, next: IndexMap::new() };
+        let mut recurrences = Recurrences {
+            symbols: Symbols::default(),
+            changed,
+            may_multiply,
+            next: IndexMap::new(),
+        };
         let forms = recurrences.solve(&counted, function)?;
         for (counter, form) in &forms {
             context.remark(
@@ -78,6 +82,7 @@ impl Form {
 struct Recurrences {
     symbols: Symbols,
     changed: Vec<VarId>,
+    may_multiply: bool,
     /// What each scalar that the body has assigned so far holds, over the values at its start; `None` if that is unknown.
     next: IndexMap<VarId, Option<Poly>>,
 }
@@ -198,7 +203,8 @@ impl Recurrences {
         | Form::WrapAround(poly)
         | Form::FlipFlop(poly)
         | Form::Geometric(_, poly)) = &form;
-        (!poly.overflowed()).then_some(form)
+        (!poly.overflowed() && (self.may_multiply || crate::overflow::is_plain(poly)))
+            .then_some(form)
     }
 
     /// The loop with a private copy of each solved counter, and the assignments of their final values.
@@ -264,21 +270,20 @@ impl Recurrences {
                 counter.into(),
                 at(odd)?,
             ),
-            Form::Geometric(shift, added) => {
-                // With the factor a, (a - 1)*k + added is multiplied by a in each turn.
-                let (less_one, added) = (Expr::index((1 << shift) - 1), at(added)?);
-                let bits = Expr::binary(
-                    BinaryOp::Min,
-                    Expr::index((*shift).into()) * count.clone(),
-                    LONGEST_SHIFT.into(),
-                );
-                let power = Expr::binary(BinaryOp::Shl, 1.into(), bits);
-                let scaled = (less_one.clone() * counter.into() + added.clone()) * power - added;
-                [less_one]
-                    .into_iter()
-                    .filter(|own| *own != 1.into())
-                    .fold(scaled, |scaled, by| Expr::binary(BinaryOp::FloorDiv, scaled, by))
-            }
+            Form::Geometric(shift, added) => geometric(counter.into(), *shift, at(added)?, count),
         })
     }
+}
+
+/// `first` after `count` turns that shift it and add. In wrapping arithmetic and with no division, that is right
+/// whenever the result fits: the sum of the powers is a 1 in every place that a shift has passed.
+fn geometric(first: Expr, shift: u32, added: Expr, count: &Expr) -> Expr {
+    let (word, wrapping) =
+        (|value| Expr::Int(value, Scalar::I64), |value: Expr| value.cast(Scalar::I64));
+    let bits = Expr::index(shift.into()) * Expr::binary(BinaryOp::Min, count.clone(), 64.into());
+    let shifted = Expr::binary(BinaryOp::Shl, word(1), wrapping(bits.clone()));
+    let power = Expr::select(Expr::binary(BinaryOp::Lt, bits, 64.into()), shifted, word(0));
+    let ones = word((0..64).step_by(shift as usize).fold(0, |ones, place| ones | 1 << place));
+    let sum = Expr::binary(BinaryOp::BitAnd, ones, power.clone() - word(1));
+    (wrapping(first) * power + wrapping(added) * sum).cast(Scalar::Index)
 }

@@ -5,8 +5,6 @@ use lxopt_ir::{BinaryOp, Expr, Function, Range, Stmt, StmtKind, Type, While};
 use lxopt_pass::Context;
 use lxopt_poly::tidy;
 
-use crate::is_sealed;
-
 pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
     let mut body = std::mem::take(&mut function.body);
     let changed = in_block(&mut body, function, context);
@@ -16,7 +14,7 @@ pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
 
 fn in_block(block: &mut [Stmt], function: &mut Function, context: &Context) -> bool {
     let mut changed = false;
-    for stmt in block.iter_mut().filter(|stmt| !is_sealed(stmt)) {
+    for stmt in block.iter_mut().filter(|stmt| !stmt.is_sealed()) {
         if let Some((counter, range, step)) = counted(stmt, function) {
             context.remark(
                 stmt.span,

@@ -4,8 +4,6 @@ use std::collections::HashSet;
 
 use lxopt_ir::{Block, Function, Stmt, StmtKind, VarId};
 
-use crate::is_sealed;
-
 type Live = HashSet<VarId>;
 
 pub(crate) fn remove(function: &mut Function) {
@@ -39,7 +37,7 @@ fn add_reads(stmt: &Stmt, live: &mut Live) {
 fn sweep(block: &mut Block, live: &mut Live, function: &Function) {
     let mut kept: Block = Vec::new();
     while let Some(mut stmt) = block.pop() {
-        let is_sealed = is_sealed(&stmt);
+        let is_sealed = stmt.is_sealed();
         let is_needed = match &mut stmt.kind {
             _ if is_sealed => {
                 stmt.walk(&mut |inner| add_reads(inner, live));

@@ -3,6 +3,7 @@
 mod closed_form;
 mod counted_while;
 mod dead_code;
+mod overflow;
 mod propagate;
 mod strength;
 
@@ -35,7 +36,8 @@ pub const INDUCTION: PassInfo = PassInfo {
         also coupled ones and in triangular nests; geometric ones whose factor is a power of two; wrap-around ones, which \
         hold a value of the iteration before; and flip-flops. The loop then no longer updates them, and their final \
         values are set after it. A `while` that steps a counter to an invariant bound becomes a `for`. If anything is \
-        found, `--simplify` follows.",
+        found, `--simplify` follows. Where a closed form could overflow before its counter would, a test on entry runs the \
+        function as it was.",
     options: &[],
     run: induction,
 };
@@ -47,13 +49,43 @@ fn induction(function: &mut Function, _: &Options, context: &Context) -> PassRes
     if !function.body.iter().any(|stmt| stmt.any(&|inner| inner.target().is_some_and(is_counter))) {
         return Ok(Outcome::Unchanged);
     }
+    let (mut bold, trial) = (function.clone(), Context::new(context.settings.clone()));
+    let is_copied = bold.keep_original(Expr::bool(true));
+    if !solve(&mut bold, true, &trial) {
+        return Ok(Outcome::Unchanged);
+    }
+    let position = bold.body.iter().position(|stmt| stmt.attrs.has(attr::VERSIONS));
+    match (overflow::test(&bold, &overflow::products(function)), position) {
+        (Some(Expr::Int(..)), _) if is_copied => {
+            return Ok(Outcome::changed_if(solve(function, true, context)));
+        }
+        (Some(Expr::Int(..)), _) => {}
+        (Some(fits), Some(position)) => {
+            let test = bold.body[position].kind.exprs_mut().remove(0);
+            *test = test.clone().and(fits);
+        }
+        _ => {
+            context.remark(function.span, "only linear counters get closed forms: no test on entry shows that the others fit in 64 bits");
+            return Ok(Outcome::changed_if(solve(function, false, context)));
+        }
+    }
+    trial.take_diagnostics().into_iter().for_each(|own| context.emit(own));
+    *function = bold;
+    Ok(Outcome::Changed)
+}
+
+/// Gives counters their closed forms, but those with products only if it `may_multiply`.
+fn solve(function: &mut Function, may_multiply: bool, context: &Context) -> bool {
+    context.changed(function);
     let mut changed = false;
     // Each round solves the loops whose inner loops the last round has solved.
-    while counted_while::rewrite(function, context) | closed_form::rewrite(function, context) {
+    while counted_while::rewrite(function, context)
+        | closed_form::rewrite(function, may_multiply, context)
+    {
         simplify(function, context);
         changed = true;
     }
-    Ok(Outcome::changed_if(changed))
+    changed
 }
 
 fn simplify(function: &mut Function, context: &Context) {
@@ -61,13 +93,6 @@ fn simplify(function: &mut Function, context: &Context) {
     propagate::run(function);
     dead_code::remove(function);
     context.changed(function);
-}
-
-/// Whether passes must leave `stmt` as it is.
-fn is_sealed(stmt: &Stmt) -> bool {
-    [attr::KEEP, attr::SCHEDULE, attr::PLAN, attr::TEAM, attr::PIPELINE]
-        .iter()
-        .any(|name| stmt.attrs.has(name))
 }
 
 /// Whether evaluating `expr` where the program does not could be an error, or give another value.

@@ -5,7 +5,7 @@ use lxopt_ir::{BinaryOp, Block, Expr, Function, Scalar, Stmt, StmtKind, Type, Un
 use lxopt_poly::Symbols;
 use lxopt_symbolic::Atoms;
 
-use crate::{free_atoms, is_risky, is_sealed};
+use crate::{free_atoms, is_risky};
 
 /// A deeper expression is cheaper to keep in its variable.
 const DEEPEST_VALUE: usize = 9;
@@ -64,11 +64,11 @@ impl Walk<'_> {
 
     fn stmt(&self, mut stmt: Stmt, state: &mut State) -> Block {
         let changed = stmt.changed();
-        if is_sealed(&stmt) || matches!(stmt.kind, StmtKind::While(_)) {
+        if stmt.is_sealed() || matches!(stmt.kind, StmtKind::While(_)) {
             state.forget(&changed);
         }
         // A shape may name only what never changes, and a value may not.
-        if is_sealed(&stmt)
+        if stmt.is_sealed()
             || matches!(
                 &stmt.kind,
                 StmtKind::Directive(_) | StmtKind::Decl(lxopt_ir::Decl { shape: Some(_), .. })
@@ -95,7 +95,9 @@ impl Walk<'_> {
                 state.assign(*var, init, self.function)
             }
             StmtKind::If(branch) => {
-                if let Some(outcome) = branch.test.as_int() {
+                if let Some(outcome) =
+                    branch.test.as_int().filter(|_| !stmt.attrs.has(lxopt_ir::attr::VERSIONS))
+                {
                     return self.block(
                         std::mem::take(if outcome != 0 {
                             &mut branch.then
@@ -135,7 +137,7 @@ impl Walk<'_> {
             let may_move = is_steady
                 && !is_risky(init)
                 && !(self.is_assigned)(*var)
-                && !is_sealed(stmt)
+                && !stmt.is_sealed()
                 && self.function.vars[*var].ty != Type::INDEX;
             changed.retain(|own| !may_move || own != var);
             may_move

@@ -6,7 +6,7 @@ use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, Pa
 use lxopt_poly::{NestAtoms, Symbols, vars};
 use lxopt_symbolic::{Atoms, Poly};
 
-use crate::{is_risky, is_sealed};
+use crate::is_risky;
 
 /// `--strength-reduce`.
 pub const STRENGTH_REDUCE: PassInfo = PassInfo {
@@ -15,43 +15,81 @@ pub const STRENGTH_REDUCE: PassInfo = PassInfo {
     description: "Each `index` polynomial that multiplies a loop's iterator by itself or by a size gets a counter, and a \
         further one for each of its differences. A `#[parallel]` loop is cut into chunks, each of which starts its \
         counters from the closed form, so it stays parallel. The counters hide the subscripts from dependence analysis, \
-        so this comes last. C compilers do the same for scalar code, so `-O3` leaves it to them.",
-    options: &[OptionSpec {
-        name: "chunk",
-        kind: OptionKind::Int(1, 1 << 20),
-        default: "64",
-        help: "the iterations of a parallel loop between two restarts",
-    }],
+        so this comes last. C compilers do the same for a product with a size, so `auto` takes only the squares and higher \
+        powers in innermost loops.",
+    options: &[
+        OptionSpec {
+            name: "chunk",
+            kind: OptionKind::Int(1, 1 << 20),
+            default: "64",
+            help: "the iterations of a parallel loop between two restarts",
+        },
+        OptionSpec {
+            name: "auto",
+            kind: OptionKind::Flag,
+            default: "false",
+            help: "act only where a C compiler would not",
+        },
+    ],
     run,
 };
 
-fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
+fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
     let mut body = std::mem::take(&mut function.body);
-    let changed = reduce_all(&mut body, options.int("chunk").unwrap_or(1), function);
+    let changed = reduce_all(&mut body, options, function, context);
     function.body = body;
     Ok(Outcome::changed_if(changed))
 }
 
 /// Inner loops come first, so that outer ones keep up the values from which their counters start.
-fn reduce_all(block: &mut Block, chunk: i64, function: &mut Function) -> bool {
-    let mut changed = false;
+fn reduce_all(
+    block: &mut Block,
+    options: &Options,
+    function: &mut Function,
+    context: &Context,
+) -> bool {
+    let (mut changed, is_auto) = (false, options.flag("auto"));
     for mut stmt in std::mem::take(block) {
-        if !is_sealed(&stmt) {
+        if !stmt.is_sealed() {
             stmt.kind
                 .blocks_mut()
                 .into_iter()
-                .for_each(|inner| changed |= reduce_all(inner, chunk, function));
+                .for_each(|inner| changed |= reduce_all(inner, options, function, context));
         }
-        let reduced = reduce(&stmt, chunk, function);
-        changed |= reduced.is_some();
+        let Some(counted) = stmt.as_loop().filter(|own| !is_auto || is_straight_with_square(own))
+        else {
+            block.push(stmt);
+            continue;
+        };
+        let reduced = reduce(&stmt, options.int("chunk").unwrap_or(1), function);
+        if reduced.is_some() {
+            let name = function.name_of(counted.var);
+            context.remark(
+                stmt.span,
+                format!("'{name}' keeps its non-linear subscripts up to date by additions"),
+            );
+            changed = true;
+        }
         block.extend(reduced.unwrap_or_else(|| vec![stmt]));
     }
     changed
 }
 
+/// Whether every iteration evaluates all of the body, in which a subscript multiplies the iterator by itself.
+fn is_straight_with_square(counted: &Loop) -> bool {
+    let is_square = |node: &Expr| matches!(node, Expr::Binary(BinaryOp::Mul, a, b) if a.mentions(counted.var) && b.mentions(counted.var) && !node.has_load());
+    let chooses = |node: &Expr| {
+        matches!(node, Expr::Select(..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, ..))
+    };
+    let has = |test: &dyn Fn(&Expr) -> bool| {
+        counted.body.iter().flat_map(|own| own.kind.exprs()).any(|own| own.any(&test))
+    };
+    counted.body.iter().all(|own| own.kind.blocks().is_empty()) && has(&is_square) && !has(&chooses)
+}
+
 fn reduce(stmt: &Stmt, chunk: i64, function: &mut Function) -> Option<Block> {
     let (mut counted, span) =
-        (stmt.as_loop().filter(|_| !stmt.any(&is_sealed))?.clone(), stmt.span);
+        (stmt.as_loop().filter(|_| !stmt.any(&Stmt::is_sealed))?.clone(), stmt.span);
     let (step, changed, iterator) = (counted.step.as_int()?, stmt.changed(), vars::iterator(0));
     let mut symbols = Symbols::default();
     let mut atoms = NestAtoms {
@@ -151,8 +189,14 @@ fn replace_products(
             .into_iter()
             .for_each(|operand| replace_products(operand, atoms, reduced, function));
     };
-    let known = reduced.iter().find(|own| own.0 == poly).map(|own| own.1);
-    let counter = known.unwrap_or_else(|| function.new_local("position", Type::INDEX, None));
-    reduced.extend(known.is_none().then_some((poly, counter)));
-    *expr = counter.into();
+    // The copies of a jammed body differ by invariants, and share one counter.
+    let offset = |own: &(Poly, lxopt_ir::VarId)| {
+        let offset =
+            Some(poly.clone() - own.0.clone()).filter(|rest| rest.degree_in(iterator) == 0)?;
+        Some(Expr::from(own.1) + atoms.expr(&offset)?)
+    };
+    *expr = reduced.iter().find_map(offset).unwrap_or_else(|| {
+        reduced.push((poly, function.new_local("position", Type::INDEX, None)));
+        reduced[reduced.len() - 1].1.into()
+    });
 }

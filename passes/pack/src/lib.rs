@@ -8,7 +8,7 @@ mod buffer;
 mod operand;
 mod panel;
 
-use lxopt_ir::{Block, Expr, Function, Stmt, StmtKind, UnaryOp, attr};
+use lxopt_ir::{Block, Expr, Function, Stmt, UnaryOp};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Kind, Model, Region, Scope, StmtId, rewrite_loops, vars};
 use lxopt_sets::{GaveUp, Set, Solver};
@@ -117,15 +117,7 @@ fn pack_before(
 
 /// Whether threads, ranks or a pending plan have a say in when the statements of `nest` run.
 fn is_ordered_by_others(nest: &Stmt) -> bool {
-    nest.attrs.has(attr::PARALLEL)
-        || nest.any(&|own| {
-            own.attrs.has(attr::PIPELINE)
-                || own.attrs.has(attr::SCHEDULE)
-                || matches!(
-                    own.kind,
-                    StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_)
-                )
-        })
+    nest.is_threaded() || nest.any(&Stmt::is_ordered)
 }
 
 /// Makes a statement inside `nest` read the buffers, in a copy of its reduction loops if there is a `hazard`.

@@ -1,8 +1,10 @@
 //! Marks the outermost loops that threads can share, each with a run-time test that there is enough work.
 
+mod balance;
 mod collapse;
 mod team;
 
+pub use balance::BALANCE;
 pub use collapse::COLLAPSE;
 pub use team::TEAM;
 
@@ -20,7 +22,7 @@ pub const PARALLELIZE: PassInfo = PassInfo {
     description: "Marks the outermost loop, or row of a plan, that carries no dependence `#[parallel]`. Where no tile \
         loop is parallel but two are permutable, the outer becomes a `#[pipeline]`, whose threads follow one another \
         through point-to-point flags. Threads start only if a run-time estimate of the work passes the threshold. \
-        Triangular loops are dealt out dynamically, and a loop over a distributed dimension as its `distribute` says.",
+        Triangular loops are dealt out dynamically, with their `#[work]` for `--balance`, and a loop over a distributed dimension as its `distribute` says.",
     options: &[OptionSpec {
         name: "threshold",
         kind: OptionKind::Int(0, 1 << 40),
@@ -68,6 +70,8 @@ impl Marker {
             || has(attr::PARALLEL)
             || has(attr::PIPELINE)
             || has(attr::JAM)
+            // Another pass has already chosen the row for threads.
+            || group.members.iter().all(|&id| nest.plan.tuples[id].iter().any(|row| row.attrs.has(attr::THREADS_IF)))
         {
             return Ok(());
         }
@@ -93,7 +97,7 @@ impl Marker {
                     &row(leader),
                     format!("'{name}' runs on threads: it carries no dependence"),
                 );
-                let attrs = self.dealing(group, level, is_repeated)?;
+                let mut attrs = self.dealing(group, level, is_repeated)?;
                 let next = |id| nest.plan.value(id, level + 1);
                 if attrs.has(attr::DYNAMIC)
                     && !attrs.has(attr::CHUNK)
@@ -103,6 +107,8 @@ impl Marker {
                     && inner.is_parallel(&next)?
                 {
                     self.set(group, level + 1, &Attrs::flag(attr::PARALLEL));
+                    // The pairs of tiles are alike, whatever their rows are.
+                    attrs.remove(attr::WORK);
                 }
                 return self.mark(group, level, attrs);
             }
@@ -201,6 +207,9 @@ impl Marker {
             if !is_coarse {
                 attrs.set_expr(attr::CHUNK, DYNAMIC_CHUNK);
             }
+        }
+        if let Some(work) = is_uneven.then(|| balance::work_along(group, level)).flatten() {
+            attrs.set(attr::WORK, lxopt_ir::AttrValue::Tuple(work));
         }
         Ok(attrs)
     }

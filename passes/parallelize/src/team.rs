@@ -24,10 +24,6 @@ fn run(function: &mut Function, _: &Options, _: &Context) -> PassResult {
     Ok(Outcome::changed_if(form_teams(&mut function.body, &scope)))
 }
 
-fn is_threaded(stmt: &Stmt) -> bool {
-    stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
-}
-
 fn form_teams(block: &mut Block, scope: &Scope) -> bool {
     let is_barred = |stmt: &Stmt| {
         stmt.attrs.has(attr::TEAM)
@@ -37,14 +33,14 @@ fn form_teams(block: &mut Block, scope: &Scope) -> bool {
     // A declaration would go out of scope with the team, and a branch has teams of its own.
     let may_join = |stmt: &Stmt| {
         stmt.as_loop().is_some()
-            && stmt.any(&is_threaded)
+            && stmt.any(&Stmt::is_threaded)
             && !stmt.attrs.has(attr::KEEP)
             && !stmt.any(&is_barred)
     };
     let mut changed = false;
     for (joins, run) in &std::mem::take(block).into_iter().chunk_by(may_join) {
         let mut run = run.collect_vec();
-        let is_repeated = run.len() > 1 || !is_threaded(&run[0]);
+        let is_repeated = run.len() > 1 || !run[0].is_threaded();
         match start_test(&run, scope).filter(|_| joins && is_repeated) {
             Some(test) => {
                 let (span, mut attrs) = (run[0].span, Attrs::flag(attr::TEAM));
@@ -61,7 +57,9 @@ fn form_teams(block: &mut Block, scope: &Scope) -> bool {
             }
             None => {
                 let open = run.iter_mut().filter(|stmt| {
-                    !is_threaded(stmt) && !stmt.attrs.has(attr::KEEP) && !stmt.attrs.has(attr::TEAM)
+                    !stmt.is_threaded()
+                        && !stmt.attrs.has(attr::KEEP)
+                        && !stmt.attrs.has(attr::TEAM)
                 });
                 open.flat_map(|stmt| stmt.kind.blocks_mut())
                     .for_each(|inner| changed |= form_teams(inner, scope));
@@ -101,7 +99,7 @@ fn start_test(run: &[Stmt], scope: &Scope) -> Option<Expr> {
             stmt.as_loop().map(|own| own.var)
         });
         tests.extend(
-            is_threaded(stmt)
+            stmt.is_threaded()
                 .then(|| stmt.attrs.expr(attr::THREADS_IF).cloned().unwrap_or(Expr::bool(true))),
         );
     });

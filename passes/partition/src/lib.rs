@@ -7,8 +7,8 @@ use lxopt_ir::{Attrs, Block, Expr, Function, attr};
 use lxopt_loops::{AUTO, Aim, LOOP, Refusal, Site, Study, Unnamed, pays, rewrite_loops};
 use lxopt_nest::Nest;
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
-use lxopt_poly::{Plan, Row, StmtId};
-use lxopt_sets::GaveUp;
+use lxopt_poly::{Plan, Row, StmtId, vars};
+use lxopt_sets::{Aff, GaveUp};
 
 use maps::{Component, components};
 
@@ -26,7 +26,7 @@ pub const PARTITION: PassInfo = PassInfo {
             name: "block",
             kind: OptionKind::Int(1, 1 << 20),
             default: "",
-            help: "run this many partitions together in their original order, so that threads keep to their own cache lines",
+            help: "run this many partitions together in their original order, and never two neighbouring blocks at once",
         },
         AUTO,
     ],
@@ -35,8 +35,8 @@ pub const PARTITION: PassInfo = PassInfo {
 
 /// The most nests that are partitioned together.
 const WINDOW: usize = 8;
-/// The partitions in a block that `auto` makes: enough for the lines at its two edges not to matter.
-const BLOCK: i64 = 256;
+/// The partitions in a block that `auto` makes: a cache line of the smallest elements.
+const BLOCK: i64 = 64;
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
     let aim = Aim { verb: "partition", name: options.text("loop"), unnamed: Unnamed::Try };
@@ -66,20 +66,30 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
     })
 }
 
+/// Tiles in a pipeline keep their vectors and their cached data, so partitions are taken where neither counts.
 fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
-    let Some(study) = site.study_if_serial()?.filter(|study| study.model.depth() > 1) else {
+    let is_nest = site.counted.body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some()));
+    let Some(study) = (is_nest && site.is_compute_bound()).then(|| site.study_if_free()).flatten()
+    else {
         return Ok(None);
     };
     let found = components(&site.nest(&study))?;
     let all = study.model.statements.indices().collect_vec();
-    if found.iter().any(|component| component.rows.is_empty())
+    // A partition along one loop is that loop in parallel, which the scheduler finds too.
+    let is_skewed = |component: &Component| {
+        let iterators =
+            |value: &Aff| value.vars().into_iter().filter(|&var| !vars::is_parameter(var)).count();
+        let is_skewed = |map: &maps::Map| map.iter().any(|value| iterators(value) > 1);
+        !component.rows.is_empty() && component.rows.iter().all(is_skewed)
+    };
+    if !found.iter().all(is_skewed)
         || pays(&site.nest(&study), &all, 1)? == Expr::bool(false)
         || site.is_in_parallel_nest()
     {
         return Ok(None);
     }
     let plan = plan(site, &study, &found, block)?;
-    site.reorder(&study, &plan).map(Some)
+    site.attach(&study, &plan).map(Some)
 }
 
 fn plan(site: &Site, study: &Study, found: &[Component], block: i64) -> Result<Plan, Refusal> {
@@ -105,7 +115,9 @@ fn plan(site: &Site, study: &Study, found: &[Component], block: i64) -> Result<P
                 .map(|map| Row { value: map[id].clone(), attrs: Attrs::flag(attr::PARALLEL) })
                 .collect_vec();
             if block > 1 {
-                rows = vec![Row { value: rows[0].value.floor_div(block), attrs: threads.clone() }];
+                // Neighbouring blocks share the cache lines at their edge, so the even ones run first and then the odd.
+                let number = rows[0].value.floor_div(block);
+                rows = vec![number.modulo(2).into(), Row { value: number, attrs: threads.clone() }];
             }
             let place = (found.len() > 1).then(|| number.into());
             plan.tuples[id].splice(..0, place.into_iter().chain(rows));

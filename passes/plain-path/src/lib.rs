@@ -1,7 +1,9 @@
 //! Does no harm: small sizes run the function as it was written, and so do all if nothing better was found.
 
+mod memory;
+
 use itertools::Itertools;
-use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, Type, VarId, attr};
+use lxopt_ir::{BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, Type, VarId, attr};
 use lxopt_nest::{Work, has_instances};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Reference, Scope, Statement, vars};
@@ -29,7 +31,8 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
     name: "drop-plain-path",
     summary: "Undo --plain-path where one of its two paths is not needed",
     description: "If the optimized path has gained no vectors, no threads and no new loop order, the function becomes \
-        what it was before `--plain-path`. If the test is `true`, the copy goes.",
+        what it was before `--plain-path`. If the test is `true`, the copy goes. Where passes have added arrays on the \
+        heap, the test also asks for their memory, and that they stay within `--memory-limit`.",
     options: &[],
     run: drop_copy,
 };
@@ -42,32 +45,13 @@ const USUAL_CYCLES: f64 = 8.0;
 const MOST_TESTS: usize = 6;
 
 fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassResult {
-    let has = |test: &dyn Fn(&Stmt) -> bool| function.body.iter().any(|stmt| stmt.any(&test));
-    // A plan is an order that the user asked for, and messages must pair up whatever each rank's sizes are.
-    let is_pinned = |stmt: &Stmt| {
-        stmt.attrs.has(attr::SCHEDULE)
-            || stmt.attrs.has(attr::VERSIONS)
-            || matches!(stmt.kind, StmtKind::Message(_))
-    };
-    if !has(&|stmt| stmt.as_loop().is_some()) || has(&is_pinned) {
+    if !function.body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some())) {
         return Ok(Outcome::Unchanged);
     }
     let large = is_large(function, options.int("instances").unwrap_or(0) as f64);
     let test = Expr::chain(BinaryOp::And, large.into_iter().chain(are_limits_modest(function)))
         .unwrap_or(Expr::bool(true));
-    let promises = function
-        .body
-        .iter()
-        .take_while(|stmt| matches!(stmt.kind, StmtKind::Assume(_) | StmtKind::Directive(_)))
-        .count();
-    let body = function.body.split_off(promises);
-    let plain =
-        Stmt::new(StmtKind::Block(body.clone()), function.span).with_attrs(Attrs::flag(attr::KEEP));
-    function.body.push(
-        Stmt::branch(test, body, vec![plain], function.span)
-            .with_attrs(Attrs::flag(attr::VERSIONS)),
-    );
-    Ok(Outcome::Changed)
+    Ok(Outcome::changed_if(function.keep_original(test)))
 }
 
 /// A test of the arguments that some nest has `least` instances, if all the nests' sizes follow from them and vary.
@@ -158,7 +142,7 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
     else {
         return Ok(Outcome::Unchanged);
     };
-    let StmtKind::If(If { test, then, otherwise }) = &function.body[position].kind else {
+    let StmtKind::If(If { test, then, otherwise }) = &function.body[position].kind.clone() else {
         return Ok(Outcome::Unchanged);
     };
     let [Stmt { kind: StmtKind::Block(plain), attrs, .. }] = otherwise.as_slice() else {
@@ -178,15 +162,22 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
             );
         }
         plain.clone()
-    } else if *test == Expr::bool(true) {
-        then.clone()
     } else {
-        context.remark(
-            function.span,
-            format!("the loops run as they were written unless {}", function.show(test)),
-        );
-        function.body[position].attrs.remove(attr::VERSIONS);
-        return Ok(Outcome::Changed);
+        let is_always = *test == Expr::bool(true);
+        if !is_always {
+            let message =
+                format!("the loops run as they were written unless {}", function.show(test));
+            context.remark(function.span, message);
+        }
+        let mut stmt = Stmt::branch(test.clone(), then.clone(), otherwise.clone(), function.span);
+        match memory::require(test, then, plain, function, context) {
+            Some((attempt, has_room)) => {
+                *stmt.kind.exprs_mut()[0] = has_room;
+                [attempt, vec![stmt]].concat()
+            }
+            None if is_always => then.clone(),
+            None => vec![stmt],
+        }
     };
     function.body.splice(position..=position, only_path);
     Ok(Outcome::Changed)
@@ -196,8 +187,7 @@ fn has_gained(optimized: &Block, plain: &Block, function: &Function) -> bool {
     let outline = |block: &Block| {
         let mut parts = Vec::new();
         lxopt_ir::walk(block, &mut |stmt| {
-            let is_threaded = (stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE))
-                && stmt.attrs.expr(attr::THREADS_IF) != Some(&Expr::bool(false));
+            let is_threaded = stmt.may_start_threads();
             let is_vector =
                 stmt.kind.exprs().into_iter().any(|expr| function.type_of(expr).is_vector());
             if is_vector || stmt.as_loop().is_some() {

@@ -111,8 +111,7 @@ pub(crate) fn strip_mine(site: &mut Site, size: i64) -> Made {
 
 /// The row over the strips of a loop, which takes over the loop's threads.
 pub(crate) fn strips_of(within: &mut Row, strips: &lxopt_sets::Aff) -> Row {
-    let is_for_threads =
-        |name: &str| [attr::PARALLEL, attr::CHUNK, attr::DYNAMIC, attr::THREADS_IF].contains(&name);
+    let is_for_threads = |name: &str| attr::DEALING.contains(&name);
     let mut attrs = within.attrs.clone();
     attrs.retain(|own| is_for_threads(&own.name));
     within.attrs.retain(|own| !is_for_threads(&own.name));

@@ -3,18 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use lxopt_ir::{
-    Access, Block, Directive, Expr, Function, Role, Shape, Span, Stmt, StmtKind, Type, VarId, attr,
-    walk,
+    Access, Block, Directive, Expr, Function, Role, Shape, Span, Stmt, StmtKind, Type, VarId, walk,
 };
 use lxopt_poly::Scope;
-
-/// Whether passes must leave the inside of `stmt` alone: it is kept, planned, or shared by a team of threads.
-pub(crate) fn is_sealed(stmt: &Stmt) -> bool {
-    [attr::KEEP, attr::SCHEDULE, attr::PLAN, attr::TEAM, attr::PIPELINE]
-        .iter()
-        .any(|name| stmt.attrs.has(name))
-        || matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
-}
 
 /// The variables that must keep their storage: those of sealed statements, directives, attributes and addresses.
 pub(crate) fn pinned(body: &[Stmt]) -> HashSet<VarId> {
@@ -30,7 +21,7 @@ pub(crate) fn pinned(body: &[Stmt]) -> HashSet<VarId> {
             StmtKind::Directive(Directive::Distribute(own)) => found.extend([own.target]),
             _ => {}
         }
-        if is_sealed(stmt) || matches!(stmt.kind, StmtKind::Directive(_)) {
+        if stmt.is_sealed() || matches!(stmt.kind, StmtKind::Directive(_)) {
             stmt.walk_exprs(&mut |node| found.extend(node.named_var()));
             stmt.walk(&mut |inner| match &inner.kind {
                 StmtKind::Decl(decl) => found.extend([decl.var]),
@@ -103,7 +94,7 @@ pub(crate) fn rewrite_blocks(
                 continue;
             }
             let stmt = &mut block[position];
-            for arm in 0..if is_sealed(stmt) { 0 } else { stmt.kind.blocks().len() } {
+            for arm in 0..if stmt.is_sealed() { 0 } else { stmt.kind.blocks().len() } {
                 let mut inner = std::mem::take(stmt.kind.blocks_mut()[arm]);
                 changed |=
                     scope.within(stmt, arm, |scope| descend(function, scope, &mut inner, visit));

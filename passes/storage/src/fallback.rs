@@ -39,6 +39,37 @@ pub(crate) fn guard(
     arrays
 }
 
+/// The position in `block` of the test that [`guard`] has made.
+pub(crate) fn find(block: &[Stmt]) -> Option<usize> {
+    let is_fallback =
+        |stmt: &Stmt| stmt.attrs.has(FALLBACK) && matches!(stmt.kind, StmtKind::If(_));
+    block.iter().position(is_fallback).filter(|&at| {
+        block[at].kind.exprs()[0].any(&|node| matches!(node, Expr::Address(_)))
+            && !block[at + 1..].iter().any(is_fallback)
+    })
+}
+
+/// Leaves only the original statements at `position`, if the new ones have no more threaded loops. Says whether it did.
+pub(crate) fn undo_if_idle(block: &mut Block, position: usize) -> bool {
+    let threaded = |block: &Block| {
+        let mut count = 0;
+        lxopt_ir::walk(block, &mut |stmt| count += usize::from(stmt.may_start_threads()));
+        count
+    };
+    let StmtKind::If(branch) = &block[position].kind else { return false };
+    let is_idle = threaded(&branch.then) <= threaded(&branch.otherwise);
+    if is_idle {
+        block.splice(position..=position, branch.otherwise.clone());
+        let is_used = |var| block.iter().any(|stmt| stmt.mentions(var));
+        let is_left_over = |stmt: &&Stmt| {
+            stmt.attrs.has(attr::OPTIONAL)
+                && matches!(&stmt.kind, StmtKind::Decl(decl) if !is_used(decl.var))
+        };
+        *block = block.iter().filter(|stmt| !is_left_over(stmt)).cloned().collect();
+    }
+    is_idle
+}
+
 /// Runs `change` while no address is tested, so that the optional arrays may be replaced, and then tests those that
 /// remain. If none does, the original statements go. A `limit` replaces the one that was set before.
 pub(crate) fn reopen<T>(
@@ -46,28 +77,20 @@ pub(crate) fn reopen<T>(
     limit: Option<i64>,
     change: impl FnOnce(&mut Function) -> T,
 ) -> T {
-    let find = |function: &Function| {
-        let is_fallback =
-            |stmt: &Stmt| stmt.attrs.has(FALLBACK) && matches!(stmt.kind, StmtKind::If(_));
-        function.body.iter().position(is_fallback).filter(|&at| {
-            function.body[at].kind.exprs()[0].any(&|node| matches!(node, Expr::Address(_)))
-                && !function.body[at + 1..].iter().any(is_fallback)
-        })
-    };
-    let Some(position) = find(function) else { return change(function) };
-    let stmt = &mut function.body[position];
+    let Some(position) = find(function.optimized()) else { return change(function) };
+    let stmt = &mut function.optimized()[position];
     let limit = limit.or(stmt.attrs.int(FALLBACK));
     // A test whose outcome no analysis knows.
     let unknown = Expr::binary(BinaryOp::Gt, Expr::Threads, 0.into());
     *stmt.kind.exprs_mut()[0] = unknown.clone();
     let result = change(function);
-    let mut body = std::mem::take(&mut function.body);
+    let mut body = std::mem::take(function.optimized());
     if let Some(position) =
         body.iter().position(|stmt| stmt.attrs.has(FALLBACK) && stmt.kind.exprs() == [&unknown])
     {
         close_at(function, &mut body, position, limit);
     }
-    function.body = body;
+    *function.optimized() = body;
     result
 }
 

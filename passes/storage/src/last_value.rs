@@ -76,7 +76,7 @@ fn free(
     stmt: &Stmt,
     context: &Context,
 ) -> Result<Option<Block>, Refusal> {
-    let is_open = !stmt.attrs.has(attr::PARALLEL) && !stmt.any(&edit::is_sealed);
+    let is_open = !stmt.attrs.has(attr::PARALLEL) && !stmt.any(&Stmt::is_sealed);
     let Some(written) = reused_variables(stmt).filter(|_| is_open) else { return Ok(None) };
     let (body, solver) = (std::slice::from_ref(stmt), crate::solver());
     let mut accesses =

@@ -27,7 +27,7 @@ const MEMORY_LIMIT: OptionSpec = OptionSpec {
     name: "memory-limit",
     kind: OptionKind::Int(0, i64::MAX),
     default: "",
-    help: "how many bytes the expanded arrays may take; beyond that the original statements run",
+    help: "how many bytes the expanded arrays may take; beyond that the original statements run; by default `--memory-limit`",
 };
 
 /// The solver's steps for expanding or folding one variable: about a second.

@@ -109,7 +109,7 @@ fn extent(
                 counted.step.as_int() == Some(1)
                     && stmt.kind.exprs().into_iter().all(|bound| scope.is_stable(bound))
                     && !stmt.any(&|inner| {
-                        edit::is_sealed(inner) || matches!(inner.kind, StmtKind::Directive(_))
+                        inner.is_sealed() || matches!(inner.kind, StmtKind::Directive(_))
                     })
             }
             (StmtKind::Decl(decl), _) => scope.is_constant(decl.var) && scope.is_hoistable(stmt),

@@ -35,7 +35,7 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     for step in [Folder::substitute, Folder::choose, Folder::map_onto_cell] {
         changed |= edit::rewrite_blocks(function, &mut |function, scope, block, position| {
             !scope.loops.is_empty()
-                && !edit::is_sealed(&block[position])
+                && !block[position].is_sealed()
                 && step(
                     &Folder { function: &*function, scope, pinned: &pinned, context },
                     block,
@@ -77,7 +77,7 @@ impl Folder<'_> {
         }
         let last = position
             + block[position..].iter().rposition(|stmt| stmt.mentions(decl.var)).unwrap_or(0);
-        (!block[position..=last].iter().any(|stmt| stmt.any(&edit::is_sealed)))
+        (!block[position..=last].iter().any(|stmt| stmt.any(&Stmt::is_sealed)))
             .then_some((decl, last))
     }
 

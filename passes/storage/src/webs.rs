@@ -159,7 +159,10 @@ impl<'a> Splitter<'a> {
         for (web, home) in leaving.into_iter().zip(homes) {
             if web.is_read_at_exit || web.sites.iter().any(|site| site.action == Action::Read) {
                 let first_value = literal.clone().filter(|_| web.reads_first_value);
-                let is_optional = declaration.is_some_and(|stmt| stmt.attrs.has(attr::OPTIONAL));
+                let is_in_same_block =
+                    |old: &Site| web.sites[0].path.get(old.path.len() - 1) == Some(&home.step);
+                let is_optional = declaration.is_some_and(|stmt| stmt.attrs.has(attr::OPTIONAL))
+                    && declared_at.is_some_and(is_in_same_block);
                 self.remark_on_depth(var, web, &home, declared_at.map_or(0, Site::depth));
                 self.settle(var, web, home, first_value, is_optional);
                 live += 1;
@@ -329,7 +332,7 @@ impl<'a> Splitter<'a> {
         if !dims.is_empty() {
             let mut array =
                 Stmt::declare_uninit(new, Some(Shape { dims, ..Shape::default() }), first.span);
-            if is_optional && step == first.path[0] {
+            if is_optional {
                 array.attrs.set_flag(attr::OPTIONAL);
             }
             edit.before.push(array);

@@ -5,12 +5,15 @@
 
 mod dot;
 mod graph;
+mod groups;
 mod launch;
 mod runs;
 
 use lxopt_ir::Function;
 use lxopt_loops::AUTO;
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+
+pub use groups::GROUPS;
 
 /// `--tasks`.
 pub const TASKS: PassInfo = PassInfo {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Access, Block, Decl, Expr, Function, Scalar, Stmt, StmtKind, UnaryOp, VarId, attr};
-use lxopt_loops::{Header, is_threaded};
+use lxopt_loops::Header;
 use lxopt_pass::Context;
 use lxopt_poly::Scope;
 
@@ -185,7 +185,5 @@ impl Walker<'_, '_> {
 
 /// Whether it has threads, messages or a plan of its own.
 fn is_closed(stmt: &Stmt) -> bool {
-    is_threaded(stmt)
-        || [attr::TEAM, attr::PLAN, attr::SCHEDULE].iter().any(|name| stmt.attrs.has(name))
-        || matches!(stmt.kind, StmtKind::Post(..) | StmtKind::Wait(..) | StmtKind::Message(_))
+    stmt.is_threaded() || stmt.is_ordered()
 }

@@ -121,8 +121,7 @@ impl Site<'_> {
         let mut block = Vec::new();
         let [start, end] = [("start", start), ("end", end)]
             .map(|(name, bound)| self.named(name, bound, stmt, &mut block));
-        let is_threaded = (stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE))
-            && stmt.attrs.expr(attr::THREADS_IF) != Some(&Expr::bool(false));
+        let is_threaded = stmt.may_start_threads();
         let is_short = length == Length::Short
             || most_trips(counted, self.function).is_some_and(|length| length < SHORT_LOOP * lanes);
         if let Some(stores) = final_stores(&counted.body).filter(|_| !is_threaded && !is_short)

@@ -6,7 +6,7 @@
 enum { N = 150 };
 
 typedef void Form(int64_t, double *, double *, int32_t *);
-Form partition, alignment, idioms, stages, across, tasks;
+Form partition, alignment, idioms, stages, across, tasks, groups;
 
 static struct {
   double a[N * N], b[N * N];
@@ -14,7 +14,7 @@ static struct {
 } data;
 
 int main(void) {
-  Form *forms[] = {partition, alignment, idioms, stages, across, tasks};
+  Form *forms[] = {partition, alignment, idioms, stages, across, tasks, groups};
   for (size_t form = 0; form < sizeof forms / sizeof *forms; form++) {
     for (int i = 0; i < N * N; i++) {
       data.a[i] = (i * 37 + 11) % 101 / 100.0;

@@ -7,7 +7,7 @@ use melior::ir::{self as mlir, Region, ValueLike};
 use super::Emitter;
 use super::affine::Map;
 use super::prepare::assigned_from_outside;
-use super::threads::{Threads, is_threaded};
+use super::threads::Threads;
 use crate::builder::{Op, Val, identity};
 
 /// The bounds and the step of a loop that counts up, evaluated.
@@ -32,7 +32,7 @@ impl<'c> Emitter<'_, 'c> {
         let visible = self.values.len();
         let mut on_heap = Vec::new();
         let is_shared =
-            |stmt: &Stmt| matches!(stmt.kind, StmtKind::Decl(_)) || stmt.any(&is_threaded);
+            |stmt: &Stmt| matches!(stmt.kind, StmtKind::Decl(_)) || stmt.any(&Stmt::is_threaded);
         let in_team = self.threads == Threads::Team;
         for run in block.chunk_by(|a, b| in_team && !is_shared(a) && !is_shared(b)) {
             if in_team && !is_shared(&run[0]) {
@@ -79,7 +79,7 @@ impl<'c> Emitter<'_, 'c> {
                 };
                 self.bind(decl.var, value);
             }
-            StmtKind::For(counted) if is_threaded(stmt) && self.threads != Threads::Busy => {
+            StmtKind::For(counted) if stmt.is_threaded() && self.threads != Threads::Busy => {
                 self.threaded_loop(stmt, counted);
             }
             StmtKind::For(counted) => self.counted_loop(stmt, counted),

@@ -31,7 +31,6 @@ use locals::Frame;
 use memory::Array;
 pub(crate) use memory::{has_strides, strided_metadata};
 use threads::Threads;
-pub(crate) use threads::is_threaded;
 
 /// The level at which loops and memory are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,6 @@ use lxopt_ir::{
     walk_mut,
 };
 
-use super::threads::is_threaded;
-
 /// Afterwards every loop counts up, no array needs clearing, every team suits OpenMP, and threads
 /// assign no variable but their own.
 pub(super) fn prepare(mut function: Function) -> Function {
@@ -86,7 +84,7 @@ fn settle_threads(function: &mut Function, block: &mut Block) {
         if stmt.attrs.has(attr::TEAM) && !suits_one_team(function, stmt) {
             dissolve_team(stmt);
         }
-        if is_threaded(stmt) || stmt.attrs.has(attr::TEAM) {
+        if stmt.is_threaded() || stmt.attrs.has(attr::TEAM) {
             for var in assigned_from_outside(function, stmt) {
                 share(function, var, stmt);
             }
@@ -104,8 +102,8 @@ fn suits_one_team(function: &Function, team: &Stmt) -> bool {
             let is_steady = !stmt.kind.exprs().into_iter().any(|expr| expr.any(varies));
             match &stmt.kind {
                 StmtKind::Decl(decl) => is_steady && !varies(&decl.var.into()),
-                _ if is_threaded(stmt) => is_steady,
-                _ if !stmt.any(&is_threaded) => true,
+                _ if stmt.is_threaded() => is_steady,
+                _ if !stmt.any(&Stmt::is_threaded) => true,
                 kind => is_steady && kind.blocks().into_iter().all(|inner| suits(inner, varies)),
             }
         })
@@ -115,7 +113,7 @@ fn suits_one_team(function: &Function, team: &Stmt) -> bool {
     let varies = |expr: &Expr| {
         expr.named_var().is_some_and(|var| function.is_array(var) || written.contains(&var))
     };
-    team.any(&is_threaded) && suits(std::slice::from_ref(team), &varies)
+    team.any(&Stmt::is_threaded) && suits(std::slice::from_ref(team), &varies)
 }
 
 /// Lets each threaded loop start threads of its own.
@@ -125,7 +123,7 @@ fn dissolve_team(team: &mut Stmt) {
     // A test that reads memory may be valid only where it stands, and no result depends on it.
     if !test.has_load() {
         team.walk_mut(&mut |stmt| {
-            if is_threaded(stmt) {
+            if stmt.is_threaded() {
                 stmt.attrs.set_expr(attr::THREADS_IF, test.clone());
             }
         });

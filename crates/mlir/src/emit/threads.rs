@@ -22,10 +22,6 @@ pub(super) enum Threads {
     Busy,
 }
 
-pub(crate) fn is_threaded(stmt: &Stmt) -> bool {
-    stmt.attrs.has(attr::PARALLEL) || stmt.attrs.has(attr::PIPELINE)
-}
-
 impl<'c> Emitter<'_, 'c> {
     pub(super) fn threaded_loop(&mut self, stmt: &Stmt, counted: &Loop) {
         let has_schedule =

@@ -31,7 +31,7 @@ impl Closure {
         let steps = stmt.as_loop()?;
         let outer = only_loop(&steps.body)?;
         let inner = only_loop(&outer.body)?;
-        if crate::is_pinned(stmt) || !inner.body.iter().all(is_straight) {
+        if stmt.any(&Stmt::is_sealed) || !inner.body.iter().all(is_straight) {
             return None;
         }
         let model = Model::new(function, scope, &inner.body);

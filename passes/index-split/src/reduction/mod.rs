@@ -75,7 +75,8 @@ fn split(
     context: &Context,
 ) -> Result<Option<Block>, Refusal> {
     // The stages of a pipeline are tiles already.
-    if crate::is_pinned(stmt) || scope.loops.iter().any(|outer| outer.attrs.has(attr::PIPELINE)) {
+    if stmt.any(&Stmt::is_sealed) || scope.loops.iter().any(|outer| outer.attrs.has(attr::PIPELINE))
+    {
         return Ok(None);
     }
     let mut nest = stmt.clone();

@@ -2,12 +2,13 @@
 
 mod classes;
 mod stores;
+mod worth;
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
 use lxopt_dataflow::{Accesses, Action, Constants, Order, Site};
-use lxopt_ir::{Block, Function, Role, Stmt, StmtKind, VarId, attr};
+use lxopt_ir::{Block, Function, Role, Stmt, StmtKind, VarId, attr, heading};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::Scope;
 use lxopt_sets::{GaveUp, Solver};
@@ -15,6 +16,7 @@ use lxopt_sets::{GaveUp, Solver};
 use crate::{cells, edit, fallback};
 use classes::Flow;
 use stores::Expansion;
+use worth::Candidate;
 
 /// `--expand`.
 pub const EXPAND: PassInfo = PassInfo {
@@ -39,6 +41,7 @@ pub const EXPAND: PassInfo = PassInfo {
             help: "also expand statically where that frees no loop from a variable's dependences",
         },
         crate::MEMORY_LIMIT,
+        lxopt_loops::AUTO,
         OptionSpec {
             name: "fallback",
             kind: OptionKind::Flag,
@@ -48,6 +51,9 @@ pub const EXPAND: PassInfo = PassInfo {
     ],
     run,
 };
+
+/// The memory limit of `auto`, unless the user sets one.
+const USUAL_LIMIT: i64 = 1 << 30;
 
 /// What gets a cell of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,46 +84,48 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
         Some("ssa") => Form::Ssa,
         _ => Form::Static,
     };
-    let limit = options.int(crate::MEMORY_LIMIT.name);
+    let is_auto = options.flag("auto");
+    let limit = options
+        .int(crate::MEMORY_LIMIT.name)
+        .or(context.settings.memory_limit)
+        .or(is_auto.then_some(USUAL_LIMIT));
     let mut expander = Expander {
         form,
-        is_eager: options.flag("all") || form != Form::Static,
+        is_eager: options.flag("all") || is_auto || form != Form::Static,
         room: limit,
         hoisted: Vec::new(),
         context,
     };
-    let (assigned, pinned, mut original) =
-        (function.assigned(), edit::pinned(&function.body), function.body.clone());
-    let mut changed = false;
-    for var in assigned.indices().filter(|var| assigned[*var] && !pinned.contains(var)) {
-        let reason = match expander.variable(function, var) {
-            Ok(is_expanded) => {
-                changed |= is_expanded;
-                continue;
-            }
-            Err(Refusal::GaveUp(reason)) => reason.to_string(),
-            Err(Refusal::Because(reason)) => reason.into(),
-        };
-        context.remark(
-            function.span,
-            format!("'{}' is not expanded: {reason}", function.name_of(var)),
-        );
+    // The copy that `--plain-path` keeps would pin every argument.
+    let mut own = function.clone();
+    if let Some(versions) = function.versions() {
+        own.body.truncate(heading(&own.body));
+        own.body.extend(versions.then.clone());
     }
-    let is_heading =
-        |stmt: &&Stmt| matches!(stmt.kind, StmtKind::Assume(_) | StmtKind::Directive(_));
-    let heading = original
+    let (outside, mut original) = (own.body.len() - function.optimized().len(), own.body.clone());
+    let changed = if is_auto {
+        expander.where_it_pays(&mut own)
+    } else {
+        let all = own.vars.indices().collect_vec();
+        expander.variables(&mut own, &all)
+    };
+    if !changed {
+        return Ok(Outcome::Unchanged);
+    }
+    let kept = original[..heading(&original)]
         .iter()
-        .zip(&function.body)
-        .take_while(|(old, new)| is_heading(old) && old == new)
+        .zip(&own.body)
+        .take_while(|(old, new)| old == new)
         .count();
-    let (new, arrays) = (function.body.split_off(heading), expander.hoisted);
+    let (new, arrays) = (own.body.split_off(kept), expander.hoisted);
     let rest = if options.flag("fallback") {
-        fallback::guard(function, arrays, new, original.split_off(heading), limit)
+        fallback::guard(&own, arrays, new, original.split_off(kept), limit)
     } else {
         [arrays, new].concat()
     };
-    function.body.extend(rest);
-    Ok(Outcome::changed_if(changed))
+    *function.optimized() = [&own.body[outside.min(kept)..], &rest].concat();
+    function.vars = own.vars;
+    Ok(Outcome::Changed)
 }
 
 struct Expander<'a> {
@@ -132,6 +140,54 @@ struct Expander<'a> {
 }
 
 impl Expander<'_> {
+    /// Expands the shared cells of each loop that gains by it, and its private scalars too if that is what it takes.
+    fn where_it_pays(&mut self, function: &mut Function) -> bool {
+        let mut changed = false;
+        for candidate in Candidate::all(function, self.context) {
+            let with_private = [&candidate.shared[..], &candidate.private].concat();
+            for cells in [candidate.shared.clone(), with_private].into_iter().dedup() {
+                let (mut expanded, context) =
+                    (function.clone(), Context::new(self.context.settings.clone()));
+                let mut trial =
+                    Expander { hoisted: self.hoisted.clone(), context: &context, ..*self };
+                cells
+                    .iter()
+                    .filter(|var| candidate.private.contains(var))
+                    .for_each(|&var| worth::share(&mut expanded, var));
+                if trial.variables(&mut expanded, &cells)
+                    && candidate.is_repaid(&expanded, cells.len(), &context)
+                {
+                    context.take_diagnostics().into_iter().for_each(|own| self.context.emit(own));
+                    (*function, self.room, self.hoisted, changed) =
+                        (expanded, trial.room, trial.hoisted, true);
+                    break;
+                }
+            }
+        }
+        changed
+    }
+
+    /// Expands those of `vars` that can be, and says whether there are any.
+    fn variables(&mut self, function: &mut Function, vars: &[VarId]) -> bool {
+        let (assigned, pinned, mut changed) =
+            (function.assigned(), edit::pinned(&function.body), false);
+        for &var in vars.iter().unique().filter(|&var| assigned[*var] && !pinned.contains(var)) {
+            let reason = match self.variable(function, var) {
+                Ok(is_expanded) => {
+                    changed |= is_expanded;
+                    continue;
+                }
+                Err(Refusal::GaveUp(reason)) => reason.to_string(),
+                Err(Refusal::Because(reason)) => reason.into(),
+            };
+            self.context.remark(
+                function.span,
+                format!("'{}' is not expanded: {reason}", function.name_of(var)),
+            );
+        }
+        changed
+    }
+
     fn variable(&mut self, function: &mut Function, var: VarId) -> Result<bool, Refusal> {
         let (scope, solver) = (Scope::of(function), Solver::new(crate::LONG_BUDGET));
         let mut accesses =

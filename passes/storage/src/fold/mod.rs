@@ -31,11 +31,26 @@ pub const FOLD: PassInfo = PassInfo {
             help: "share cells along a diagonal wherever that takes fewer rows",
         },
         crate::MEMORY_LIMIT,
+        OptionSpec {
+            name: "auto",
+            kind: OptionKind::Flag,
+            default: "false",
+            help: "act only after an expansion, and take it back whole if it has put no loop on threads",
+        },
     ],
     run,
 };
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
+    if options.flag("auto") {
+        let Some(position) = fallback::find(function.optimized()) else {
+            return Ok(Outcome::Unchanged);
+        };
+        if fallback::undo_if_idle(function.optimized(), position) {
+            context.remark(function.span, "the expansion is undone: it has put no loop on threads");
+            return Ok(Outcome::Changed);
+        }
+    }
     let before = function.clone();
     fallback::reopen(function, options.int(crate::MEMORY_LIMIT.name), |function| {
         webs::split(function, Goal::Fold, context);

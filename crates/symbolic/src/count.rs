@@ -3,16 +3,17 @@
 
 use itertools::Itertools;
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
-use lxopt_symbolic::Poly;
+
+use crate::Poly;
 
 /// Disjoint conditions on the parameters, each with a count. Elsewhere the count is zero.
-pub(crate) type Cases = Vec<(Conj, Poly)>;
+pub type Cases = Vec<(Conj, Poly)>;
 
 /// A constant set of at most this many points is enumerated if it cannot be summed.
 const MOST_POINTS: u64 = 50_000_000;
 
 /// How many values of `over` the disjoint pieces of `set` hold; `None` if that is not piecewise polynomial.
-pub(crate) fn points(
+pub fn points(
     set: &Set,
     over: &[Var],
     context: &Conj,
@@ -31,6 +32,18 @@ pub(crate) fn points(
         }
     }
     added_up(terms, context, solver).map(Some)
+}
+
+/// The same for one piece, without enumerating anything.
+pub fn polynomial_points(
+    piece: &Conj,
+    over: &[Var],
+    context: &Conj,
+    solver: &Solver,
+) -> Result<Option<Cases>, GaveUp> {
+    sum(piece.intersect(context), 1.into(), over, solver)?
+        .map(|terms| added_up(terms, context, solver))
+        .transpose()
 }
 
 /// Terms whose conditions may overlap.
@@ -111,14 +124,11 @@ fn added_up(terms: Cases, context: &Conj, solver: &Solver) -> Result<Cases, Gave
 
 #[cfg(test)]
 mod tests {
-    use lxopt_poly::vars;
-
     use super::*;
 
     #[test]
     fn the_polynomials_agree_with_enumeration() {
-        let (solver, over, size) =
-            (Solver::default(), [0, 1, 2].map(vars::iterator), vars::iterator(3));
+        let (solver, over, size) = (Solver::default(), [0, 1, 2].map(Var), Var(3));
         for seed in 0..60 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut constraints = Vec::new();

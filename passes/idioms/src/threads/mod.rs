@@ -4,20 +4,21 @@
 //! order, so the bits do not depend on the threads. A scan takes two passes: the first finds what each chunk does to the
 //! state, and the second runs each chunk from its true start.
 
+mod histogram;
+
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Assign, Attrs, BinaryOp, Block, Dim, Expr, Function, Range, Scalar, Shape, Stmt,
-    StmtKind, VarId, attr,
+    Access, Assign, Attrs, BinaryOp, Block, Dim, Expr, Range, Scalar, Shape, Stmt, StmtKind, VarId,
+    attr,
 };
 use lxopt_loops::{Header, Refusal, Site, Study, cycles, pays};
 use lxopt_nest::{Work, symbolic_extent};
 use lxopt_pass::Options;
-use lxopt_poly::tidy;
 
 use crate::FOUND;
 use crate::body::{Builder, kept, plain, slice};
 use crate::recognize::{Idiom, Kind};
-use crate::update::{self, Extreme, Form, Update, converted, identity, wrapping};
+use crate::update::{self, Extreme, Form, Update, converted, identity};
 
 /// The most chunks, which bounds the partial results.
 const MOST_CHUNKS: i64 = 256;
@@ -25,10 +26,6 @@ const MOST_CHUNKS: i64 = 256;
 const MOST_HISTOGRAMS: i64 = 8;
 /// The cycles in the smallest chunk.
 const CYCLES_IN_CHUNK: f64 = 16_384.0;
-/// Each copy of a histogram must get this many iterations for each of its cells.
-const ITERATIONS_PER_BIN: f64 = 4.0;
-/// Keeps the copies of a histogram off each other's cache lines.
-const PADDING_BYTES: i64 = 128;
 /// A scan whose terms take more operations than this stores them between its passes.
 const DEAR_TERMS: f64 = 12.0;
 
@@ -66,8 +63,7 @@ pub(crate) fn version(
         all.iter().copied().max_by_key(|&id| study.model.statements[id].depth()).unwrap_or(all[0]);
     let extents = (0..study.model.statements[deepest].depth())
         .map(|depth| symbolic_extent(&study.model, deepest, depth, &study.solver));
-    let extents: Vec<_> = extents.map_ok(|own| own.cast(Scalar::F64)).try_collect()?;
-    let iterations = Expr::chain(BinaryOp::Mul, extents).expect("a statement is in the loop");
+    let extents: Vec<_> = extents.try_collect()?;
     let is_exact = idioms.iter().all(|own| {
         site.function.vars[own.var].ty.scalar.is_integer() || matches!(own.kind, Kind::Extreme(_))
     });
@@ -112,28 +108,11 @@ pub(crate) fn version(
             Kind::Reduction(op) => chunks.reduction(idiom.var, *op),
             Kind::Extreme(extreme) => chunks.extreme(idiom.var, extreme),
             Kind::Histogram(op) => {
-                let bins = bins(
-                    idiom.var,
-                    &scope.shapes[&idiom.var],
-                    &chunks.body,
-                    chunks.builder.function,
-                )?;
-                let cells = bins
-                    .iter()
-                    .map(|range| tidy(range.extent(), chunks.builder.function))
-                    .chain([most.clone()]);
-                let needed = cells
-                    .fold(Expr::float(ITERATIONS_PER_BIN, Scalar::F64), |all, own| {
-                        Expr::binary(BinaryOp::Mul, all, own.cast(Scalar::F64))
-                    });
+                let shape = &scope.shapes[&idiom.var];
+                let fills = chunks.histogram(idiom.var, *op, shape, &extents, &most)?;
                 if options.int("chunk").is_none() {
-                    test = Expr::binary(
-                        BinaryOp::And,
-                        test,
-                        Expr::binary(BinaryOp::Ge, iterations.clone(), needed),
-                    );
+                    test = test.and(fills);
                 }
-                chunks.histogram(idiom.var, *op, &bins);
             }
         }
     }
@@ -183,7 +162,8 @@ impl Chunks<'_> {
         )
     }
 
-    fn in_parallel(&mut self, start: Block, body: Block, finish: Block) -> Stmt {
+    /// The bounds of a chunk, and the loop that runs `body` in its iterations.
+    fn in_chunk(&mut self, body: Block) -> (Block, Stmt) {
         let mut bounds = Builder::new(self.builder.function, self.builder.span);
         let first = Expr::from(bounds.define("from", Expr::from(self.chunk) * self.size.clone()));
         let past =
@@ -195,6 +175,11 @@ impl Chunks<'_> {
                 Range::exclusive(self.header.at(first, function), self.header.at(past, function));
             own.body = body;
         });
+        (bounds, own)
+    }
+
+    fn in_parallel(&mut self, start: Block, body: Block, finish: Block) -> Stmt {
+        let (bounds, own) = self.in_chunk(body);
         let mut attrs = Attrs::flag(attr::PARALLEL);
         attrs.set_flag(FOUND);
         if self.is_uneven {
@@ -283,48 +268,6 @@ impl Chunks<'_> {
         let update = self
             .update(plain(var), Form::Extreme(Extreme { value, companions, ..extreme.clone() }));
         self.combine.push(Stmt::branch(is_found, vec![update], Vec::new(), self.builder.span));
-    }
-
-    fn histogram(&mut self, var: VarId, op: BinaryOp, bins: &[Range]) {
-        let (span, scalar) = (self.builder.span, wrapping(self.scalar(var)));
-        let iterators =
-            bins.iter().map(|_| self.builder.function.new_iterator("bin")).collect_vec();
-        let subscripts = iterators.iter().map(|&own| Expr::from(own)).collect_vec();
-        let mut ranges = [&[Range::exclusive(0.into(), self.rows.clone())], bins].concat();
-        ranges
-            .last_mut()
-            .into_iter()
-            .for_each(|last| last.end = last.end.clone() + PADDING_BYTES / scalar.bytes() as i64);
-        let part = self.array(
-            var,
-            "parts",
-            scalar,
-            ranges,
-            [vec![self.chunk.into()], subscripts.clone()].concat(),
-        );
-        let over_bins = |stmt| {
-            let nest = iterators.iter().zip(bins).rfold(stmt, |inner, (&own, range)| {
-                Stmt::for_loop(own, range.clone(), 1, vec![inner], span)
-            });
-            kept(nest)
-        };
-        self.start.push(over_bins(Stmt::assign(part.clone(), identity(op, scalar), span)));
-        self.body = update::replaced(&self.body, self.builder.function, &mut |own, function| {
-            // The plain form names its place twice, and a subscript may be dear.
-            let mut block = Builder::new(function, span);
-            let subscripts = (own.place.var == var).then_some(&own.place.subscripts)?.iter();
-            let bin = subscripts.map(|subscript| block.define("bin", subscript.clone()).into());
-            let place = Access::new(
-                part.var,
-                [part.subscripts[0].clone()].into_iter().chain(bin).collect(),
-            );
-            block.block.push(Update { place, ..own }.to_stmt(block.function));
-            Some(block.block)
-        });
-        // A bin that no iteration reached may not exist.
-        let is_reached = Expr::binary(BinaryOp::Ne, Expr::Load(part.clone()), identity(op, scalar));
-        let update = self.update(Access::new(var, subscripts), Form::Fold(op, Expr::Load(part)));
-        self.combine.push(over_bins(Stmt::branch(is_reached, vec![update], Vec::new(), span)));
     }
 
     fn scan(
@@ -423,44 +366,4 @@ fn drop_unused_locals(body: &mut Block) {
             body.remove(position);
         }
     }
-}
-
-/// Ranges that hold every subscript of a histogram: its own bounds, or those of the subscripts' type or remainder.
-fn bins(
-    var: VarId,
-    shape: &Shape,
-    body: &[Stmt],
-    function: &Function,
-) -> Result<Vec<Range>, Refusal> {
-    fn count(subscript: &Expr, function: &Function) -> Option<i64> {
-        let scalar = function.type_of(subscript).scalar;
-        match subscript {
-            _ if scalar.is_unsigned() && scalar.bytes() <= 2 => Some(1 << (8 * scalar.bytes())),
-            Expr::Cast(to, inner)
-                if to.is_integer()
-                    && to.bytes() >= 4
-                    && !function.type_of(inner).scalar.is_float() =>
-            {
-                count(inner, function)
-            }
-            Expr::Binary(BinaryOp::Mod, _, divisor) => {
-                divisor.as_int().filter(|own| (1..1 << 30).contains(own))
-            }
-            Expr::Binary(BinaryOp::BitAnd, _, mask) => {
-                mask.as_int().filter(|own| (0..1 << 30).contains(own)).map(|mask| mask + 1)
-            }
-            _ => None,
-        }
-    }
-    let updates =
-        update::all(body, function).into_iter().filter(|own| own.place.var == var).collect_vec();
-    let range = |(number, dim): (usize, &Dim)| {
-        dim.range().cloned().or_else(|| {
-            let counts: Option<Vec<_>> =
-                updates.iter().map(|own| count(&own.place.subscripts[number], function)).collect();
-            Some(Range::exclusive(0.into(), counts?.into_iter().max()?.into()))
-        })
-    };
-    let ranges: Option<Vec<_>> = shape.dims.iter().enumerate().map(range).collect();
-    ranges.ok_or_else(|| format!("the size of '{}' is not known", function.name_of(var)).into())
 }

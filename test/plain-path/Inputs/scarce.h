@@ -1,0 +1,1 @@
+void *scarce(__SIZE_TYPE__ bytes);
