@@ -60,6 +60,7 @@ const PASSES: &[PassInfo] = &[
     lxopt_tasks::TASKS,
     lxopt_tasks::GROUPS,
     lxopt_tasks::PRINT_TASKS,
+    lxopt_straighten::UNTILE,
     lxopt_straighten::UNROLL_SHORT,
     lxopt_straighten::MERGE_UPDATES,
     lxopt_straighten::SPECULATE,
@@ -67,7 +68,7 @@ const PASSES: &[PassInfo] = &[
 ];
 
 /// What `-O3` runs.
-const O3: &str = "plain-path,induction,privatize,fold-temporaries,slide,split-borders,\
+const O3: &str = "plain-path,induction,untile,privatize,fold-temporaries,slide,split-borders,\
     unroll-short,merge-updates,speculate,narrow,\
     split-pivots,split-reduction,expand{auto},partition{auto},align-loops{auto},\
     dopipe{short-nests},schedule,tile,parallelize,hnf-codegen,fold{auto},\

@@ -1,7 +1,7 @@
 //! The fixed C text of the output: compiler settings, buffers and threads.
 
 use itertools::Itertools;
-use lxopt_ir::Scalar;
+use lxopt_ir::{BinaryOp, Expr, Function, Scalar, StmtKind, UnaryOp};
 
 use crate::Contraction;
 use crate::unit::Unit;
@@ -33,30 +33,73 @@ const CLANG_WITHOUT_FMA: &str = "#if (defined(__x86_64__) || defined(__i386__)) 
 #endif
 ";
 
+/// The vectorizers of gcc 11 and 12 fuse `a*b - c` with a neighbouring `d*e + f` even where contraction is off.
+const GCC_12_VECTORS: &str = "#if __GNUC__ == 11 || __GNUC__ == 12
+#define $vectors \"no-tree-vectorize\"
+#else
+#define $vectors \"fp-contract=off\"
+#endif
+";
+
+/// Whether some scalar is, or may be after the compiler's own rewriting, a product less something.
+pub(crate) fn subtracts_from_product(function: &Function) -> bool {
+    let (mut products, mut minuends) = (Vec::new(), Vec::new());
+    let is_product = |expr: &Expr| matches!(expr, Expr::Binary(BinaryOp::Mul, ..));
+    let is_negated = |expr: &Expr| matches!(expr, Expr::Unary(UnaryOp::Neg, _));
+    lxopt_ir::walk(&function.body, &mut |stmt| match &stmt.kind {
+        StmtKind::Assign(assign) if is_product(&assign.value) => products.push(assign.target.var),
+        StmtKind::Decl(decl) if decl.init.as_ref().is_some_and(is_product) => {
+            products.push(decl.var)
+        }
+        _ => {}
+    });
+    for stmt in &function.body {
+        stmt.walk_exprs(&mut |node| match node {
+            Expr::Binary(BinaryOp::Sub, minuend, _) => minuends.push(minuend),
+            Expr::Binary(BinaryOp::Add, a, b) if is_negated(a) || is_negated(b) => {
+                minuends.extend([a, b])
+            }
+            _ => {}
+        });
+    }
+    minuends.into_iter().any(|own| {
+        let ty = function.type_of(own);
+        ty.scalar.is_float()
+            && !ty.is_vector()
+            && (is_product(own) || own.named_var().is_some_and(|var| products.contains(&var)))
+    })
+}
+
 /// What stands before and after the generated code. `$kernel` marks each function: it must not be inlined
 /// into a caller that has other floating-point settings.
 pub(crate) fn brackets(
     contraction: Contraction,
     widest_vector: usize,
     calls_fma: bool,
+    subtracts_from_product: bool,
 ) -> (String, String) {
     let ignore = |list: &str| {
         list.split(' ')
             .map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n"))
             .join("")
     };
+    let is_at_risk = contraction == Contraction::Off && subtracts_from_product;
+    let (gcc_12, no_vectors) = if is_at_risk { (GCC_12_VECTORS, ", $vectors") } else { ("", "") };
     let (clang_strict, gcc_strict, restore) = match contraction {
         Contraction::Off => (
             CLANG_STRICT.to_owned()
                 + &CLANG_WITHOUT_FMA.replace('@', if calls_fma { "0" } else { "1" }),
-            format!(" __attribute__((__optimize__({GCC_STRICT})))"),
+            format!(" __attribute__((__optimize__({GCC_STRICT}{no_vectors})))"),
             "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
         ),
         Contraction::Allowed => (String::new(), String::new(), ""),
     };
     // Predictive commoning spills the registers of interleaved rows.
-    let no_contraction =
-        if contraction == Contraction::Off { format!(", {GCC_STRICT}") } else { String::new() };
+    let no_contraction = if contraction == Contraction::Off {
+        format!(", {GCC_STRICT}{no_vectors}")
+    } else {
+        String::new()
+    };
     let (unfused, is_strict) = match contraction {
         Contraction::Off => (" $unfused", "#define $is_strict 1\n"),
         Contraction::Allowed => ("", ""),
@@ -67,7 +110,7 @@ pub(crate) fn brackets(
     let open = format!(
         "#pragma GCC diagnostic push\n{}#ifdef __clang__\n{}{clang_strict}#define $settings{width}{unfused}\n\
          #define $as_planned $settings\n\
-         #else\n{}{is_strict}#define $settings{gcc_strict}\n\
+         #else\n{}{is_strict}{gcc_12}#define $settings{gcc_strict}\n\
          #define $as_planned __attribute__((__optimize__(\"no-predictive-commoning\"{no_contraction})))\n#endif\n\
          #define $kernel __attribute__((__noinline__)) $settings\n\
          #define $inline static __inline__ __attribute__((__always_inline__)) $settings\n",

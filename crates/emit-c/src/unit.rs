@@ -22,6 +22,7 @@ pub(crate) struct Unit<'a> {
     helpers: RefCell<IndexMap<String, String>>,
     widest_vector: Cell<usize>,
     calls_fma: bool,
+    subtracts_from_product: bool,
 }
 
 impl<'a> Unit<'a> {
@@ -62,7 +63,8 @@ impl<'a> Unit<'a> {
             stmt.walk_exprs(&mut |node| calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _)));
         }
         let (helpers, widest_vector) = Default::default();
-        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma }
+        let subtracts_from_product = functions.iter().any(runtime::subtracts_from_product);
+        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma, subtracts_from_product }
     }
 
     pub fn symbol(&self, name: &str) -> &str {
@@ -142,8 +144,12 @@ impl<'a> Unit<'a> {
     /// The helpers and `definitions`, between the lines that set and restore the compiler's state.
     pub fn finish(&self, definitions: &str, contraction: Contraction) -> String {
         let helpers = self.helpers.borrow().values().map(|helper| format!("{helper}\n")).join("");
-        let (open, close) =
-            runtime::brackets(contraction, self.widest_vector.get(), self.calls_fma);
+        let (open, close) = runtime::brackets(
+            contraction,
+            self.widest_vector.get(),
+            self.calls_fma,
+            self.subtracts_from_product,
+        );
         let gap = if helpers.is_empty() { "" } else { "\n" };
         let prefix = format!("{}{HELPER_PREFIX}", self.prefix.unwrap_or_default());
         format!("{open}\n{helpers}{gap}{definitions}\n{close}").replace('$', &prefix)

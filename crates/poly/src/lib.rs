@@ -39,5 +39,5 @@ pub use model::{Local, LoopId, LoopInfo, Model, Reference, Statement, StmtId};
 pub use nonlinear::NestAtoms;
 pub use plan::{Plan, Row};
 pub use region::{Coverage, Region, Scope, for_each_region, rewrite_regions, stated_space_rows};
-pub use rewrite::{most_trips, rewrite_loops, tidy};
+pub use rewrite::{are_apart, most_trips, rewrite_loops, tidy};
 pub use symbols::Symbols;

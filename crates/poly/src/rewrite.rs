@@ -1,7 +1,7 @@
 //! A walk over the loops of a function that knows what holds at each, and the tidying of what a rewrite builds.
 
 use itertools::Itertools;
-use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Stmt, Type, attr};
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Loop, Stmt, Type, attr};
 
 use crate::{Scope, Symbols, Translator};
 
@@ -75,4 +75,13 @@ pub fn most_trips(counted: &Loop, function: &Function) -> Option<i64> {
     let lengths =
         pairs.filter_map(|(low, high)| tidy(high.clone() - low.clone(), function).as_int());
     lengths.min().map(|length| length.saturating_add(counted.range.inclusive.into()))
+}
+
+/// Whether two single elements are in different arrays, or a constant distance apart along some dimension.
+pub fn are_apart(a: &Access, b: &Access, function: &Function) -> bool {
+    let differ = |(a, b): (&Expr, &Expr)| {
+        tidy(a.clone() - b.clone(), function).as_int().is_some_and(|gap| gap != 0)
+    };
+    a.var != b.var
+        || a.lanes == 1 && b.lanes == 1 && a.subscripts.iter().zip(&b.subscripts).any(differ)
 }

@@ -1,12 +1,15 @@
 //! The widest permutable band of a group of statements: rows that no pair left tied runs against.
 
 use lxopt_ir::VarId;
-use lxopt_nest::{Group, Span, linear_part};
+use lxopt_nest::{Group, Span, bounded_extent, linear_part};
 use lxopt_poly::{Plan, StmtId, vars};
 use lxopt_sets::GaveUp;
 
 use crate::Row;
 use crate::row_search::RowSearch;
+
+/// The most iterations of a loop that is not worth skewing.
+const SHORT_LOOP: i64 = 9;
 
 #[derive(Default)]
 pub(crate) struct Band {
@@ -41,6 +44,9 @@ impl Band {
                 },
             };
             let Some(row) = found else { break };
+            if !band.rows.is_empty() && skews_a_short_loop(group, &row)? {
+                break;
+            }
             for (span, id) in spans.iter_mut().zip(&group.members) {
                 span.fix(&row[id])?;
             }
@@ -49,6 +55,23 @@ impl Band {
         }
         Ok(band)
     }
+}
+
+/// Whether `row` adds another iterator to one that has too few values to be worth a tile.
+fn skews_a_short_loop(group: &Group, row: &Row) -> Result<bool, GaveUp> {
+    for (&id, value) in row {
+        let iterators: Vec<_> =
+            value.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect();
+        // The outermost may be a short time loop, by which the others are skewed.
+        for &iterator in iterators.iter().skip(1) {
+            if bounded_extent(group.nest, id, &iterator.into())?
+                .is_some_and(|extent| extent <= SHORT_LOOP)
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// The iterator of a loop around the whole group, if that will do as it stands. This spares most nests the search.

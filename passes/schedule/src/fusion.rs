@@ -74,8 +74,15 @@ impl Scheduler {
                 return Ok(None);
             }
             // Two sums along different loops each have register tiles of their own.
-            None if first.group.freedom() > 2 && [first, next].iter().all(|own| accumulates(&statements[own.group.leader()]))
-                && !are_twins(&statements[first.group.leader()], &statements[next.group.leader()]) => return Ok(None),
+            None if first.group.freedom() > 2
+                && [first, next].iter().all(|own| accumulates(&statements[own.group.leader()]))
+                && !are_twins(
+                    &statements[first.group.leader()],
+                    &statements[next.group.leader()],
+                ) =>
+            {
+                return Ok(None);
+            }
             _ if nests == 1 => (None, None),
             _ if earlier.len() == 1
                 && next

@@ -3,10 +3,12 @@
 //! In `for x in 0..N { for v in -1..=1 { Y[x] += X[min(max(x + v, 0), N - 1)]; } }` the clamps do nothing when
 //! `1 <= x < N - 1`, whatever `v` is. Under that test the subscript is plain `x + v`, which vectors can follow.
 
+mod wrap;
+
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Loop, Stmt, StmtKind, Type, VarId, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope, Symbols, Translator, rewrite_loops, tidy, vars};
-use lxopt_sets::{Aff, Conj, Constraint, Solver};
+use lxopt_sets::{Aff, Conj, Constraint, Set, Solver};
 
 /// `--split-borders`.
 pub const SPLIT_BORDERS: PassInfo = PassInfo {
@@ -14,7 +16,8 @@ pub const SPLIT_BORDERS: PassInfo = PassInfo {
     summary: "Split off the borders where a filter clamps its subscripts or tests for padding",
     description: "In the innermost loop over the cells that a nest writes, finds the iterations in which every `min`, \
         `max` and wrap-around `mod` of a subscript, and every test of a position against a size, goes the same way throughout the \
-        window. Those get a copy of the body without them. The borders keep the body as it was, under `#[keep]`.",
+        window. Those get a copy of the body without them. The borders keep the body as it was, under `#[keep]`. \
+        A circular subscript that has no interior, as in a convolution of two whole periods, is split where it wraps.",
     options: &[],
     run,
 };
@@ -40,7 +43,14 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         let body = vec![Stmt::branch(test, body, vec![border], stmt.span)];
         Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
     });
-    Ok(Outcome::changed_if(changed))
+    let has_wrapped = rewrite_loops(function, &mut |function, scope, stmt| {
+        let counted =
+            stmt.as_loop().filter(|_| !stmt.any(&|inner| inner.attrs.has(attr::SCHEDULE)))?;
+        let body = scope.clone().within(stmt, 0, |scope| wrap::split(counted, function, scope))?;
+        context.remark(stmt.span, "the loop is split where its circular subscript wraps around");
+        Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
+    });
+    Ok(Outcome::changed_if(changed || has_wrapped))
 }
 
 /// Whether it moves an array element that the body writes, and no loop inside it does.
@@ -145,9 +155,11 @@ impl Finder<'_> {
                     });
                     continue;
                 }
-                // A test that no window moves is one that the model takes as it is.
+                // The model takes any other test as it is.
                 StmtKind::If(branch)
-                    if self.iterators.iter().any(|&var| branch.test.mentions(var))
+                    if (self.iterators.iter().any(|&var| branch.test.mentions(var))
+                        || branch.otherwise.is_empty()
+                            && self.is_at_border(&branch.test, true))
                         && let Some(outcome) = self.settle(&branch.test.clone()) =>
                 {
                     block.splice(
@@ -226,7 +238,9 @@ impl Finder<'_> {
             }
             // What stands beside a test of data is hidden from the model.
             Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), test, data) if data.has_load() => {
-                if !test.has_load() && self.assume(test, *op == BinaryOp::And) {
+                let outcome = *op == BinaryOp::And;
+                let is_moved = self.iterators.iter().any(|&var| test.mentions(var));
+                if (is_moved || self.is_at_border(test, outcome)) && self.assume(test, outcome) {
                     *node = (**data).clone();
                 }
                 return;
@@ -237,6 +251,17 @@ impl Finder<'_> {
         if let Some(outcome) = self.settle(test) {
             *node = if outcome { (**first).clone() } else { (**second).clone() };
         }
+    }
+
+    /// Whether `test` has the value `outcome` everywhere but in the first or last few iterations.
+    fn is_at_border(&mut self, test: &Expr, outcome: bool) -> bool {
+        let is_near = |own: &Constraint, this: &Self| {
+            !own.is_equality()
+                && this.solver.implies(&this.known, &Constraint::ge(own.expr(), -WIDEST_BORDER))
+                    == Ok(true)
+        };
+        let pieces = self.read().condition(test, outcome).unwrap_or_else(Set::empty);
+        pieces.pieces().iter().any(|piece| piece.constraints().iter().all(|own| is_near(own, self)))
     }
 
     /// What `position mod period` is in the interior, if it wraps around only near the ends.

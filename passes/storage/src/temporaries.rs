@@ -152,9 +152,10 @@ impl Folder<'_> {
         let assigns =
             |stmt: &Stmt| stmt.any(&|inner| inner.target().is_some_and(|target| target.var == var));
         let Some(last_update) = life.iter().rposition(assigns) else { return false };
-        // No plan can see into such a loop, and there a register is the better home.
+        // No plan can see into such a loop or test, and there a register is the better home.
         let depends_on_data = |stmt: &Stmt| match &stmt.kind {
             StmtKind::For(_) => stmt.kind.exprs().into_iter().any(Expr::has_load),
+            StmtKind::If(branch) => branch.test.has_load() && branch.then.len() > 1,
             kind => matches!(kind, StmtKind::While(_)),
         };
         if life.iter().any(|stmt| stmt.any(&|inner| depends_on_data(inner) && assigns(inner))) {

@@ -1,4 +1,4 @@
-//! Makes innermost loop bodies plain enough for planners and vectors: no short loops, one store for each cell,
+//! Makes innermost loop bodies plain enough for planners and vectors: no short or blocked loops, one store for each cell,
 //! no loads under tests of data, and no wider integers than the values need.
 
 mod cells;
@@ -6,11 +6,13 @@ mod merge;
 mod narrow;
 mod speculate;
 mod unroll;
+mod untile;
 
 pub use merge::MERGE_UPDATES;
 pub use narrow::NARROW;
 pub use speculate::SPECULATE;
 pub use unroll::UNROLL_SHORT;
+pub use untile::UNTILE;
 
 use lxopt_ir::{Block, Function, Loop, Stmt, StmtKind, attr};
 use lxopt_pass::{Outcome, PassResult};

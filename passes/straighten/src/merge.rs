@@ -2,6 +2,7 @@
 
 use lxopt_ir::{Access, Assign, Block, Decl, Expr, Function, Stmt, StmtKind};
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
+use lxopt_poly::are_apart;
 use lxopt_storage::name_extrema;
 
 use crate::rewrite_bodies;
@@ -104,12 +105,4 @@ fn value_after(block: &[Stmt], place: &Access, function: &Function) -> Option<Ex
         }
         _ => None,
     }
-}
-
-/// Whether they are in different arrays, or a constant distance apart along some dimension.
-fn are_apart(a: &Access, b: &Access, function: &Function) -> bool {
-    let differ = |(a, b): (&Expr, &Expr)| {
-        lxopt_poly::tidy(a.clone() - b.clone(), function).as_int().is_some_and(|gap| gap != 0)
-    };
-    a.var != b.var || a.lanes == 1 && a.subscripts.iter().zip(&b.subscripts).any(differ)
 }

@@ -45,12 +45,14 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     Ok(Outcome::changed_if(changed))
 }
 
-/// Whether it moves the last subscript of an element that it writes.
+/// Whether it moves the last subscript, and no other, of an element that it writes.
 fn stores_neighbours(counted: &Loop) -> bool {
     let is_moved = |stmt: &Stmt| {
-        stmt.target()
-            .and_then(|target| target.subscripts.last())
-            .is_some_and(|last| last.mentions(counted.var))
+        stmt.target().and_then(|target| target.subscripts.split_last()).is_some_and(
+            |(last, others)| {
+                last.mentions(counted.var) && !others.iter().any(|own| own.mentions(counted.var))
+            },
+        )
     };
     counted.body.iter().any(|stmt| stmt.any(&is_moved))
 }

@@ -211,6 +211,11 @@ impl Chooser<'_> {
         let across = (0..traffic.axes.len()).rfind(|&axis| axis != along)?;
         let is_worthwhile = traffic.axes[across].is_free_inside
             && traffic.axes[across].extent >= 4
+            && traffic
+                .streams
+                .iter()
+                .all(|own| !own.writes || own.motions[across] == Motion::Strided)
+            && traffic.axes[across].step.iter().filter(|size| **size != 0).count() == 1
             && 5 * traffic.shared_loads(across) >= 2 * loads.max(1);
         // More rows than two gain nothing, and evict one another from the first-level cache.
         is_worthwhile.then_some((across, 2))

@@ -58,6 +58,25 @@ impl Situation<'_> {
         if self.kernel.style == Style::Accumulate && self.is_short_reduction() {
             return (sizes, reason);
         }
+        let tiles = |&(axis, size): &(usize, i64)| {
+            lxopt_sets::ceil_div(self.traffic.axes[axis].extent, size)
+        };
+        let shared: i64 = sizes
+            .iter()
+            .filter(|own| self.parallel.contains(&own.0))
+            .map(tiles)
+            .fold(1, i64::saturating_mul);
+        // One tile would leave all threads but one with nothing.
+        if let Some(own) = sizes
+            .iter_mut()
+            .find(|own| self.parallel.contains(&own.0))
+            .filter(|_| shared == 1 && !self.is_inside_tile)
+        {
+            *own = self.fitted(
+                own.0,
+                (self.traffic.axes[own.0].extent / (2 * self.target.threads as i64)).min(own.1),
+            );
+        }
         // Parallel loops go outside: a distributed one first, and else the one with the most tiles.
         let count = |&(axis, size): &(usize, i64)| {
             lxopt_sets::ceil_div(self.traffic.axes[axis].extent, size)
@@ -152,9 +171,10 @@ impl Situation<'_> {
         let cells =
             vector.map(|axis| self.fitted(axis, columns)).into_iter().chain(jam.map(|axis| {
                 // Where the other loops give the threads too few tiles, the rows must.
-                let has_few = others.clone().count() == 0 && deeper > 1;
+                let has_few = !others.clone().any(|own| self.parallel.contains(&own.0))
+                    && (deeper > 1 || self.axes.len() < traffic.axes.len());
                 let share = if has_few {
-                    traffic.axes[axis].extent / self.target.threads as i64
+                    traffic.axes[axis].extent / (2 * self.target.threads as i64)
                 } else {
                     i64::MAX
                 };

@@ -1,7 +1,7 @@
 //! How the references of one loop body move along each of its remaining rows.
 
 use itertools::Itertools;
-use lxopt_nest::{Group, Motion, Work, estimated_extent};
+use lxopt_nest::{Group, Motion, Work, bounded_extent, estimated_extent};
 use lxopt_poly::{Dependence, Reference};
 use lxopt_sets::{Aff, Atom, GaveUp};
 
@@ -67,6 +67,13 @@ impl<'a> Traffic<'a> {
             };
             let extent = estimated_extent(nest, leader, &row(level)(leader))?
                 .min(tile_size(level).unwrap_or(i64::MAX));
+            // With the other rows fixed, it ends when the first of the iterators that it moves does.
+            let mut extent = extent;
+            for (depth, size) in step.iter().enumerate().filter(|own| *own.1 != 0) {
+                let own = bounded_extent(nest, leader, &lxopt_poly::vars::iterator(depth).into())?;
+                extent =
+                    extent.min(own.map_or(i64::MAX, |own| lxopt_sets::ceil_div(own, size.abs())));
+            }
             let is_free_inside =
                 innermost.allows(&row(level))? && innermost.is_parallel(&row(level))?;
             let is_permutable = body.allows(&row(level))?;

@@ -2,6 +2,8 @@
 
 mod braid;
 mod channels;
+mod choices;
+mod fields;
 mod in_order;
 mod register_tile;
 mod relay;
@@ -49,6 +51,11 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
     let generated =
         (lxopt_hnf_codegen::HNF_CODEGEN.run)(function, options, context)? == Outcome::Changed;
     if generated {
+        context.changed(function);
+    }
+    if rewrite_loops(function, &mut |function, scope, stmt| {
+        choices::without_branch(stmt, function, scope)
+    }) {
         context.changed(function);
     }
     let changed = rewrite_loops(function, &mut |function, scope, stmt| {

@@ -14,7 +14,7 @@ impl Site<'_> {
     pub(crate) fn rows_together(&mut self, stmt: &Stmt) -> Result<Option<Block>, GaveUp> {
         let Some((rows, inner, along, count)) = shape(stmt) else { return Ok(None) };
         let Some(first_store) =
-            final_stores(&along.body).map(|stores| along.body.len() - stores.len())
+            final_stores(&along.body, self.function).map(|stores| along.body.len() - stores.len())
         else {
             return Ok(None);
         };

@@ -8,11 +8,12 @@ use lxopt_ir::{
     StmtKind, attr,
 };
 use lxopt_nest::Work;
-use lxopt_poly::{Model, Scope, most_trips, tidy};
+use lxopt_poly::{Model, Scope, are_apart, most_trips, tidy};
 use lxopt_sets::GaveUp;
 
 use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
+use crate::fields::whole_elements;
 use crate::threshold::declares;
 use crate::tile_shape::ascending;
 use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
@@ -124,7 +125,8 @@ impl Site<'_> {
         let is_threaded = stmt.may_start_threads();
         let is_short = length == Length::Short
             || most_trips(counted, self.function).is_some_and(|length| length < SHORT_LOOP * lanes);
-        if let Some(stores) = final_stores(&counted.body).filter(|_| !is_threaded && !is_short)
+        if let Some(stores) =
+            final_stores(&counted.body, self.function).filter(|_| !is_threaded && !is_short)
             && stores.iter().all(|store| {
                 Walk::of(&store.target, counted.var, self.function, self.scope, &|_| false)
                     == Walk::Forward
@@ -142,9 +144,8 @@ impl Site<'_> {
         }
         let mut attrs = stmt.attrs.clone();
         attrs.retain(|own| own.name != attr::VECTOR && own.name != attr::JAM);
-        let body = self
-            .widened(counted, counted.var.into(), lanes as usize, None)
-            .block(&counted.body, None);
+        let body =
+            self.widened(counted, counted.var.into(), lanes as usize, None).whole_body(counted);
         let whole = Range::inclusive(start.clone(), end.clone() - lanes);
         block.push(Stmt {
             label: stmt.label.clone(),
@@ -367,11 +368,13 @@ pub fn refusal(
     function: &Function,
     scope: &Scope,
 ) -> Option<&'static str> {
+    let fields = whole_elements(counted, lanes, function, scope).unwrap_or_default().concat();
     let lanes = lanes as f64;
     let (mut scalar, mut vector) = [Work::of(&counted.body, function).operations; 2].into();
     for (place, writes) in places(&counted.body) {
         let is_local = |var| declares(&counted.body, var);
         let (one, wide) = match Walk::of(place, counted.var, function, scope, &is_local) {
+            _ if fields.iter().any(|own| own.target == *place) => (1.0, 3.0),
             Walk::Still => (0.0, 0.0),
             Walk::Forward => (1.0, 1.0),
             Walk::Backward => (1.0, 2.0),
@@ -411,15 +414,15 @@ pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
     found
 }
 
-/// The stores that end `body`, if it has no others and none of them reads an array that an earlier one writes.
-pub(crate) fn final_stores(body: &[Stmt]) -> Option<Vec<&Assign>> {
+/// The stores that end `body`, if it has no others and none of them may read what an earlier one writes.
+pub(crate) fn final_stores<'a>(body: &'a [Stmt], function: &Function) -> Option<Vec<&'a Assign>> {
     let mut stores: Vec<&Assign> = Vec::new();
     for stmt in body {
         match &stmt.kind {
             StmtKind::Assign(assign) if !assign.target.subscripts.is_empty() => {
-                let is_written = |var| stores.iter().any(|earlier| earlier.target.var == var);
+                let is_written = |node: &Expr| matches!(node, Expr::Load(place) if stores.iter().any(|earlier| !are_apart(&earlier.target, place, function)));
                 if assign.target.subscripts.iter().any(Expr::has_load)
-                    || assign.value.any(&|node| node.named_var().is_some_and(is_written))
+                    || assign.value.any(&is_written)
                 {
                     return None;
                 }

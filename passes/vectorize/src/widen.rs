@@ -50,28 +50,41 @@ impl Walk {
         scope: &Scope,
         differs: &dyn Fn(VarId) -> bool,
     ) -> Self {
-        let strides: Vec<_> =
-            place.subscripts.iter().map(|subscript| stride(subscript, iterator, differs)).collect();
         let is_dense = scope.shapes.get(&place.var).is_none_or(lxopt_ir::Shape::has_unit_stride);
-        match &strides[strides.iter().take_while(|own| **own == Some(0)).count()..] {
+        match strides(place, iterator, differs)[..] {
             [] => Self::Still,
             [Some(1)] if is_dense => Self::Forward,
             [Some(-1)] if is_dense => Self::Backward,
-            [Some(step @ 2..=4)] if is_dense && scope.is_constant(place.var) => {
-                Self::Skipping(*step)
-            }
-            [Some(1), Some(0)]
-                if scope.is_constant(place.var)
-                    && place.subscripts.last().and_then(Expr::as_int).is_some() =>
+            _ if scope.is_constant(place.var)
+                && let Some(step) = field_step(place, iterator, function, scope, differs) =>
             {
-                function
-                    .short_row(place.var)
-                    .filter(|row| (2..=4).contains(row))
-                    .map_or(Self::Scattered, Self::Skipping)
+                Self::Skipping(step)
             }
             _ => Self::Scattered,
         }
     }
+}
+
+/// How far each subscript moves in an iteration, from the first that does.
+fn strides(place: &Access, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Vec<Option<i64>> {
+    let all = place.subscripts.iter().map(|subscript| stride(subscript, iterator, differs));
+    all.skip_while(|own| *own == Some(0)).collect()
+}
+
+/// How many elements `place` moves in an iteration, if that is two to four, as for one field of a pixel or a complex number.
+pub(crate) fn field_step(
+    place: &Access,
+    iterator: VarId,
+    function: &Function,
+    scope: &Scope,
+    differs: &dyn Fn(VarId) -> bool,
+) -> Option<i64> {
+    let step = match strides(place, iterator, differs)[..] {
+        [step] if scope.shapes.get(&place.var).is_none_or(lxopt_ir::Shape::has_unit_stride) => step,
+        [Some(1), Some(0)] => place.subscripts.last()?.as_int().and(function.short_row(place.var)),
+        _ => None,
+    };
+    step.filter(|step| (2..=4).contains(step))
 }
 
 pub(crate) fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Option<i64> {
@@ -421,35 +434,6 @@ impl Widener<'_> {
         }
     }
 
-    /// The lanes of a place that skips, picked from the vectors that cover them. The last one ends on the last lane's.
-    fn every_nth(&self, place: &Access, step: usize) -> Expr {
-        let (lanes, first) = (self.lanes, self.place_in_lane(place, 0));
-        let moves_by_rows =
-            place.subscripts.last().is_some_and(|last| !last.mentions(self.iterator));
-        let vector_at = |offset: usize| {
-            let (mut own, offset) = (Access { lanes, ..first.clone() }, offset as i64);
-            match own.subscripts.as_mut_slice() {
-                [.., row, Expr::Int(field, _)] if moves_by_rows => {
-                    let position = *field + offset;
-                    *row = tidy(row.clone() + position.div_euclid(step as i64), self.function);
-                    *field = position.rem_euclid(step as i64);
-                }
-                [.., last] => *last = tidy(last.clone() + offset, self.function),
-                [] => {}
-            }
-            Expr::Load(own)
-        };
-        let starts = (1..step).map(|part| (part * lanes).min((lanes - 1) * (step - 1)));
-        starts.enumerate().fold(vector_at(0), |so_far, (earlier, start)| {
-            let picks = (0..lanes).map(|lane| match (lane * step).checked_sub(start) {
-                Some(within) if within < lanes => lanes + within,
-                _ if earlier == 0 => (lane * step).min(lanes - 1),
-                _ => lane,
-            });
-            Expr::Shuffle(Box::new(so_far), Box::new(vector_at(start)), picks.collect())
-        })
-    }
-
     fn contiguous(&self, place: &Access, walk: Walk, mask: Option<Expr>) -> Access {
         let mut lowest =
             self.place_in_lane(place, if walk == Walk::Forward { 0 } else { self.lanes - 1 });
@@ -473,7 +457,7 @@ impl Widener<'_> {
         Expr::Shuffle(Box::new(vector), Box::new(unused), (0..self.lanes).rev().collect())
     }
 
-    fn place_in_lane(&self, place: &Access, lane: usize) -> Access {
+    pub(crate) fn place_in_lane(&self, place: &Access, lane: usize) -> Access {
         Access::new(
             place.var,
             place.subscripts.iter().map(|subscript| self.in_lane(subscript, lane)).collect(),
