@@ -23,6 +23,8 @@ pub(crate) enum Argument {
     Watched(String),
     /// A cell that holds afterwards how far the pointer of this name has moved.
     Distance(String),
+    /// A cell that holds afterwards how often each of these pointers is to take the value of the one beside it.
+    Turns(Vec<[String; 2]>),
     /// A cell that holds the variable `name` afterwards.
     Result { name: String, ty: Scalar, is_live_in: bool },
 }

@@ -241,10 +241,10 @@ impl Writer<'_> {
         before += &format!("  if ({prefix}holds) {{\n");
         before.extend(cells.map(|cell| format!("    {cell}")));
         before += &format!("    {call}\n");
-        before.extend(results.iter().map(|Cell { name, assignment, .. }| {
-            format!("    {name} {assignment} {prefix}_{name};\n")
-        }));
-        let shared = results.iter().filter(|cell| on_root.is_some() && cell.assignment == "=");
+        before.extend(
+            results.iter().map(|cell| format!("    {}\n", cell.update.replace('@', prefix))),
+        );
+        let shared = results.iter().filter(|cell| on_root.is_some() && cell.is_value());
         let shared = shared.map(|Cell { name, ty, .. }| {
             format!("  {prefix}FROM_ROOT({}, {name});\n", c_type(*ty))
         });
@@ -269,6 +269,7 @@ impl Writer<'_> {
             Argument::Array { text, .. } | Argument::Watched(text) => {
                 format!("{prefix}POINTER({text})")
             }
+            Argument::Turns(moves) => format!("{prefix}POINTER(&{prefix}_{})", moves[0][0]),
             Argument::Result { name, .. } | Argument::Distance(name) => {
                 format!("{prefix}POINTER(&{prefix}_{name})")
             }
@@ -307,8 +308,16 @@ pub(crate) struct Cell<'a> {
     pub(crate) name: &'a str,
     pub(crate) ty: Scalar,
     first: &'a str,
-    /// How the variable takes it.
-    pub(crate) assignment: &'static str,
+    /// The statement that hands it on; `@` stands for the prefix.
+    update: String,
+    is_value: bool,
+}
+
+impl Cell<'_> {
+    /// Whether it holds the variable's own value.
+    pub(crate) fn is_value(&self) -> bool {
+        self.is_value
+    }
 }
 
 pub(crate) fn cells(region: &Region) -> Vec<Cell<'_>> {
@@ -317,10 +326,25 @@ pub(crate) fn cells(region: &Region) -> Vec<Cell<'_>> {
             name,
             ty: *ty,
             first: if *is_live_in { name } else { "0" },
-            assignment: "=",
+            update: format!("{name} = @_{name};"),
+            is_value: true,
         }),
-        Argument::Distance(name) => {
-            Some(Cell { name, ty: Scalar::I64, first: "0", assignment: "+=" })
+        Argument::Distance(name) => Some(Cell {
+            name,
+            ty: Scalar::I64,
+            first: "0",
+            update: format!("{name} += @_{name};"),
+            is_value: false,
+        }),
+        Argument::Turns(moves) => {
+            let name = &moves[0][0];
+            let saves = moves
+                .iter()
+                .map(|[to, from]| format!("__typeof__({to}) @next_{to} = {from};"))
+                .join(" ");
+            let stores = moves.iter().map(|[to, _]| format!("{to} = @next_{to};")).join(" ");
+            let update = format!("for (; @_{name} > 0; @_{name}--) {{ {saves} {stores} }}");
+            Some(Cell { name, ty: Scalar::I64, first: "0", update, is_value: false })
         }
         _ => None,
     });

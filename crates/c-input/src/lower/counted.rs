@@ -76,6 +76,7 @@ impl<'a> Lowering<'a> {
             self.inductions(turns, |other| other != var && !breaks && !nonlinear.contains(&other));
         let even: Vec<_> = inductions.iter().map(|induction| induction.var).chain([var]).collect();
         self.start_cursors(turns, &even);
+        let rotation = self.rotation(turns).filter(|_| inductions.is_empty() && !self.may_leave);
         let assigned = self.forget_assigned(turns);
         let is_aliased = self.locals.contains_key(&var) && self.escapes(var);
         let Some(Header { mut counted, last }) =
@@ -89,6 +90,8 @@ impl<'a> Lowering<'a> {
         if is_live {
             self.keep_bounds(&mut counted, var, start.moved(last))?;
         }
+        let rotation =
+            rotation.filter(|_| counted.step == 1.into() && self.is_pure(&turn_count(&counted)));
         let flag = breaks.then(|| self.temporary("done", Expr::bool(false)));
         let (known, locals) = (self.known.clone(), self.locals.clone());
         let is_independent = pragmas.contains(&Pragma::Independent)
@@ -100,7 +103,13 @@ impl<'a> Lowering<'a> {
                     .filter(|&&other| other != var && locals.contains_key(&other))
                     .try_for_each(|&other| own.declare(other, None))?;
             }
-            own.body(turns, counter, counting(&start, counted.var), &inductions, flag, is_live)?;
+            let body = |own: &mut Self| {
+                own.body(turns, counter, counting(&start, counted.var), &inductions, flag, is_live)
+            };
+            match &rotation {
+                Some(rotation) => own.each_position(rotation, &counted, body)?,
+                None => body(own)?,
+            }
             Ok(own.amounts(&inductions, counted.var))
         })?;
         (self.known, self.locals) = (known, locals);
@@ -111,6 +120,16 @@ impl<'a> Lowering<'a> {
         };
         if breaks {
             self.known.shift_remove(&var);
+        }
+        if let Some((rotation, values)) = rotation {
+            let is_as_on_entry = |(&var, value): (&CVar, &Value)| {
+                *value == Self::pointee(&self.place_of(var), self.variable(var).name.clone())
+            };
+            if self.control.is_empty() && values.iter().all(is_as_on_entry) {
+                let turns =
+                    Expr::binary(BinaryOp::Mod, turn_count(&counted), rotation.period.into());
+                self.border.rotated = Some((rotation, turns));
+            }
         }
         counted.body = body;
         self.close_forms(&mut counted, inductions, amounts);

@@ -23,10 +23,12 @@ enum Outliving {
 impl<'a> Lowering<'a> {
     pub(super) fn translate(mut self, run: &[&'a ast::Stmt]) -> Lowered<Region> {
         self.here = self.host.text.first_line(run[0].span);
-        let results = self.take_over_variables(run)?;
+        let mut results = self.take_over_variables(run)?;
         self.here = lxopt_ir::Span::default();
         self.sequence(run)?;
         self.here = self.host.text.first_line(run[0].span);
+        let rotated = self.hand_back_rotation(run, &results);
+        results.retain(|own| !matches!(own, Outliving::Pointer(var, _) if rotated.contains(var)));
         results.into_iter().try_for_each(|result| self.hand_back(result))?;
         self.check_readers()?;
         let mut body = std::mem::take(&mut self.out);
@@ -103,6 +105,36 @@ impl<'a> Lowering<'a> {
             }
         }
         Ok(results)
+    }
+
+    /// Has the caller rotate the pointers as a loop of the region does, if they matter. Returns those pointers.
+    fn hand_back_rotation(&mut self, run: &[&ast::Stmt], results: &[Outliving]) -> Vec<CVar> {
+        let Some((rotation, turns)) = self.border.rotated.take() else { return Vec::new() };
+        let is_rotated = |var: CVar| rotation.sources.contains_key(&var);
+        let assigns = |stmt: &&&ast::Stmt| {
+            let mut found = false;
+            stmt.walk_exprs(&mut |node| found |= node.assigned_var().is_some_and(is_rotated));
+            found
+        };
+        let is_only_change = matches!(run.iter().filter(assigns).collect_vec()[..], [only] if matches!(only.kind, ast::StmtKind::Loop(_)))
+            && rotation.sources.keys().all(|var| {
+                !self.known.contains_key(var) && !contains(self.span, self.variable(*var).span)
+            });
+        let matters =
+            results.iter().any(|own| matches!(own, Outliving::Pointer(var, _) if is_rotated(*var)));
+        if !is_only_change || !matters || self.host.is_threaded {
+            return Vec::new();
+        }
+        let name = |var: &CVar| self.variable(*var).name.clone();
+        let moves = rotation.sources.iter().map(|(to, from)| [name(to), name(from)]).collect();
+        let cell = self.function.new_param("turns", Scalar::I64, Some(Shape::default()));
+        self.border.arguments.insert(cell, Argument::Turns(moves));
+        self.out.push(Stmt::assign(
+            Access::new(cell, Vec::new()),
+            turns.cast(Scalar::I64),
+            self.here,
+        ));
+        rotation.sources.into_keys().collect()
     }
 
     fn hand_back(&mut self, result: Outliving) -> Lowered<()> {

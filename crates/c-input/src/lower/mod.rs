@@ -20,6 +20,7 @@ mod number;
 mod pointers;
 mod rare;
 mod record;
+mod rotation;
 mod rows;
 mod shapes;
 mod stmt;
@@ -117,6 +118,8 @@ struct Border {
     layouts: HashMap<String, IndexSet<String>>,
     /// The first branch that is left to the original text.
     rare: Option<Span>,
+    /// The pointers that the region leaves rotated, and by how many turns.
+    rotated: Option<(rotation::Rotation, Expr)>,
     /// The first call of a function that reads memory, and its name.
     reader: Option<(Span, String)>,
 }
