@@ -56,6 +56,10 @@ pub const SPMD: &str = "spmd";
 pub const PART: &str = "part";
 /// On a part, a tuple with six entries for each dimension: which subscripts of the whole array it holds, and where.
 pub const HOLDS: &str = "holds";
+/// On `distribute`: the template lies on this group of ranks alone, counting from 0.
+pub const GROUP: &str = "group";
+/// With [`GROUP`], a tuple: the work of each group, by which they share the ranks.
+pub const SHARES: &str = "shares";
 /// On a block: it fills the parts from the arguments on rank 0.
 pub const SCATTER: &str = "scatter";
 /// On a block: it copies the parts to the arguments on rank 0.

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use lxopt_ir::{
     Align, Diagnostic, Directive, Distribute, Expr, Format, Shape, Span, Stmt, StmtKind, VarId,
+    attr,
 };
 use lxopt_poly::{Region, Scope};
 
@@ -16,6 +17,16 @@ pub struct Placement {
     /// Each goes straight to a distributed template.
     alignments: IndexMap<VarId, Align>,
     processors: Option<Vec<Expr>>,
+    groups: IndexMap<VarId, Group>,
+}
+
+/// One of several groups that share the ranks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    /// Which one it is.
+    pub number: usize,
+    /// The work of each.
+    pub shares: Vec<Expr>,
 }
 
 /// A distributed dimension of a template, with its bounds as expressions or as affine functions.
@@ -59,6 +70,11 @@ impl Placement {
     /// The distributed dimensions of a template, in order.
     pub fn axes(&self, template: VarId) -> &[Axis] {
         self.templates.get(&template).map_or(&[], Vec::as_slice)
+    }
+
+    /// The group of ranks that a template lies on, unless it lies on all.
+    pub fn group(&self, template: VarId) -> Option<&Group> {
+        self.groups.get(&template)
     }
 
     /// The most axes that any template has.
@@ -113,9 +129,12 @@ impl Placement {
                 StmtKind::Directive(Directive::Distribute(distribute)) => {
                     steps.shift_remove(&distribute.target);
                     let shape = &scope.shapes[&distribute.target];
+                    let axes = axes(distribute, shape, stmt.span)?;
+                    placement.groups.shift_remove(&distribute.target);
                     placement
-                        .templates
-                        .insert(distribute.target, axes(distribute, shape, stmt.span)?);
+                        .groups
+                        .extend(group(stmt, &axes)?.map(|group| (distribute.target, group)));
+                    placement.templates.insert(distribute.target, axes);
                 }
                 _ => {}
             }
@@ -162,6 +181,22 @@ fn axes(distribute: &Distribute, shape: &Shape, span: Span) -> Result<Vec<Axis>,
         Ok(Axis { dimension, format, origin: dim.origin(), extent })
     };
     spread.map(axis).collect()
+}
+
+fn group(directive: &Stmt, axes: &[Axis]) -> Result<Option<Group>, Diagnostic> {
+    if !directive.attrs.has(attr::GROUP) {
+        return Ok(None);
+    }
+    let fail = |message| Err(Diagnostic::error(directive.span, message));
+    let shares = directive.attrs.tuple(attr::SHARES).unwrap_or_default();
+    let number = directive.attrs.int(attr::GROUP).and_then(|own| usize::try_from(own).ok());
+    let Some(number) = number.filter(|&own| own < shares.len()) else {
+        return fail("'group' must be the number of an entry of 'shares', counting from 0");
+    };
+    if !matches!(axes, [only] if only.format == Format::Block) {
+        return fail("a group takes a distribution with one 'block' dimension");
+    }
+    Ok(Some(Group { number, shares: shares.iter().map(|own| own.expr.clone()).collect() }))
 }
 
 /// The cell of `element` under one alignment. What depends on a replicated subscript is replicated too.

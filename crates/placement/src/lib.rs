@@ -23,6 +23,6 @@ mod directives;
 mod grid;
 mod layout;
 
-pub use directives::{Axis, Placement};
+pub use directives::{Axis, Group, Placement};
 pub use grid::{Deal, Grid, GridError};
 pub use layout::{Coordinate, Layout, Placed, Use};

@@ -23,8 +23,7 @@ impl Builder<'_> {
         if root == End::To {
             ends.reverse();
         }
-        let mut transfer = whole(ends, &part.bounds);
-        transfer.set = only.map_or(transfer.set.clone(), |only| transfer.set.intersect(only));
+        let transfer = whole(ends, &part.bounds).among(only.unwrap_or(&Set::universe()));
         let Some((rows, rest)) = part.ranges.split_first() else {
             return self.exchange(&[transfer], Vec::new());
         };

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Block, Expr, Function, Range, Span, Stmt, Type, VarId};
+use lxopt_ir::{Block, Diagnostic, Expr, Function, Range, Span, Stmt, Type, VarId};
 use lxopt_poly::{Model, Symbols, Translator, vars};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver, Var};
 
@@ -26,6 +26,9 @@ pub(crate) struct Builder<'a> {
     pub reaches: IndexMap<VarId, Vec<Option<Range>>>,
     /// For each local array, the dimensions that are indexed by slot.
     pub packings: IndexMap<VarId, Vec<Packing>>,
+    /// The buffers that later steps copy from.
+    pub lenders: Vec<VarId>,
+    pub remarks: Vec<Diagnostic>,
     pub solver: Solver,
     /// Where new statements are located.
     pub span: Span,
@@ -37,13 +40,32 @@ impl<'a> Builder<'a> {
         let fixed_arguments =
             function.params.iter().map(|own| own.var).filter(|&var| !assigned[var]).collect();
         let (machine, span) = (Machine::new(function, processors), function.span);
-        let (symbols, homes, reaches, packings, solver) = Default::default();
-        Self { function, fixed_arguments, machine, symbols, homes, reaches, packings, solver, span }
+        let (symbols, homes, reaches, packings, lenders, remarks, solver) = Default::default();
+        Self {
+            function,
+            fixed_arguments,
+            machine,
+            symbols,
+            homes,
+            reaches,
+            packings,
+            lenders,
+            remarks,
+            solver,
+            span,
+        }
     }
 
     /// Turns to another statement, which gets a budget of its own.
     pub fn start(&mut self, span: Span) {
         (self.span, self.solver) = (span, Solver::default());
+    }
+
+    pub fn remark(&mut self, span: Span, message: String) {
+        let remark = Diagnostic::remark(span, message);
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+        }
     }
 
     /// A new `index` variable.
@@ -79,8 +101,16 @@ impl<'a> Builder<'a> {
 
     /// Whether a parameter of `set` names any of `changed`.
     pub fn depends_on(&self, set: &Set, changed: &[VarId]) -> bool {
-        let used = set.pieces().iter().flat_map(Conj::vars).filter_map(|var| self.symbols.get(var));
-        used.into_iter().any(|symbol| changed.iter().any(|&var| symbol.mentions(var)))
+        set.pieces().iter().flat_map(Conj::vars).any(|var| self.names_any(var, changed))
+    }
+
+    /// Whether `var` is a parameter that names any of `changed`.
+    pub fn names_any(&self, var: Var, changed: &[VarId]) -> bool {
+        self.symbols.get(var).is_some_and(|symbol| changed.iter().any(|&own| symbol.mentions(own)))
+    }
+
+    pub fn is_empty(&self, set: &Set) -> Solved<bool> {
+        self.solver.is_subset(set, &Set::empty())
     }
 
     /// The constraints that keep `value` in the block of `seat`.
@@ -149,7 +179,11 @@ impl<'a> Builder<'a> {
                 let range = [&value, &shadow]
                     .into_iter()
                     .find_map(|own| range_in(own, var, &|aff| self.expr(aff)));
-                let Some(range) = range else { return Ok(None) };
+                let Some(range) = range
+                    .map_or_else(|| self.range_through_floors(&shadow, var), |own| Ok(Some(own)))?
+                else {
+                    return Ok(None);
+                };
                 ranges.push(range);
                 conditions.push(self.solver.shadow(&shadow, &[var])?);
             }
@@ -171,6 +205,15 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(Some(hull(&ranges)))
+    }
+
+    /// The bounds of `var` where `conj` states some only on floors of it. Eliminating a copy of it opens those.
+    fn range_through_floors(&self, conj: &Conj, var: Var) -> Solved<Option<Range>> {
+        let copy = vars::time(1);
+        let side =
+            |order| self.solver.shadow(&conj.replace(var, &copy.into()).with(order), &[copy]);
+        let bounds = side(Constraint::le(var, copy))?.intersect(&side(Constraint::ge(var, copy))?);
+        Ok(range_in(&bounds, var, &|aff| self.expr(aff)))
     }
 
     /// The least and the greatest of `value` on `set`, if it has points and both are finite.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use lxopt_codegen::Separation;
 use lxopt_ir::{Block, Expr, Range, Stmt, attr};
 use lxopt_poly::{Plan, StmtId, vars};
-use lxopt_sets::{Aff, Conj};
+use lxopt_sets::Conj;
 
 use crate::builder::{Builder, Solved, restrict};
 use crate::localize::leaf;
@@ -20,7 +20,8 @@ use crate::syntax::{equal, lt, max, min};
 const GROWTH: usize = 6;
 
 /// The part of this rank's blocks that is to run; along the axes that it leaves out, all of the block.
-type Window = IndexMap<AxisId, Seat>;
+/// Along a cyclic axis it has to lie in one of the rank's pieces.
+pub(crate) type Window = IndexMap<AxisId, Seat>;
 
 impl Builder<'_> {
     /// This rank's instances of `nest`, of those that satisfy `only`.
@@ -32,7 +33,9 @@ impl Builder<'_> {
         window: &Window,
     ) -> Solved<Block> {
         let axes = nest.rows.iter().flat_map(|rows| rows.picked().map(|own| own.1)).unique();
-        let cyclic = axes.filter(|&axis| self.machine.axes[axis].is_cyclic()).collect_vec();
+        let cyclic = axes
+            .filter(|&axis| self.machine.axes[axis].is_cyclic() && !window.contains_key(&axis))
+            .collect_vec();
         let mut model = nest.model.clone();
         for (id, statement) in model.statements.iter_mut_enumerated() {
             let (rows, iterators) = (&nest.rows[id], nest.model.iterator_vars(id));
@@ -70,9 +73,11 @@ impl Builder<'_> {
     pub fn compute_phase(&mut self, phase: &Phase, overlaps: bool) -> Solved<[Block; 2]> {
         let Phase { nest, operands, core } = phase;
         let whole = Window::new();
-        let core = core
-            .as_ref()
-            .map(|core| self.inside([(core.axis, (core.depth.clone(), core.depth.clone()))]));
+        let core = core.as_ref().map(|core| {
+            self.inside(
+                core.axes.iter().map(|&axis| (axis, (core.depth.clone(), core.depth.clone()))),
+            )
+        });
         let interior = if overlaps { self.interior(nest, operands)? } else { None };
         Ok(match &interior {
             Some(interior) => [
@@ -155,7 +160,7 @@ fn keeps_no_order(nest: &Nest) -> bool {
 fn has_own_loops(nest: &Nest, axis: AxisId) -> bool {
     let statements = &nest.model.statements;
     statements.iter_enumerated().all(|(id, statement)| {
-        let row = nest.rows[id].along(axis).cloned().unwrap_or_else(Aff::default);
+        let row = nest.row(id, axis);
         let Some(depth) = row.vars().into_iter().filter_map(vars::depth_of).max() else {
             return true;
         };

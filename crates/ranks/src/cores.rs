@@ -4,7 +4,7 @@
 //! shrinking *core* of the block runs first, as one nest. The sweeps then run with their usual messages on what is left,
 //! a rim that grows by one halo each time. No instance runs twice, and no message changes.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use lxopt_ir::{Expr, Range, Stmt, StmtKind};
 use lxopt_poly::{StmtId, vars};
 use lxopt_sets::{Aff, Conj, Constraint};
@@ -20,9 +20,9 @@ use crate::transfer::Transfer;
 /// The time steps in a round. More would reuse the cache better in the core, but widen the rim.
 pub(crate) const ROUND: i64 = 16;
 
-/// The cells of a block that have already run: those at least `depth` inside it along `axis`.
+/// The cells of a block that have already run: those at least `depth` inside it along each of `axes`.
 pub(crate) struct Core {
-    pub axis: AxisId,
+    pub axes: Vec<AxisId>,
     pub depth: Expr,
 }
 
@@ -46,10 +46,10 @@ impl Builder<'_> {
         }
         let operands = self.operands(nest)?;
         let axes = operands.halos.iter().map(|own| self.homes[&own.0].mapping.axes[own.1]);
-        let has_buffers = operands.fetches.iter().any(|fetch| !fetch.declare.is_empty());
-        let (Ok(axis), false) = (axes.into_iter().all_equal_value(), has_buffers) else {
+        let axes = axes.unique().collect_vec();
+        if axes.is_empty() || operands.fetches.iter().any(|fetch| fetch.room.is_some()) {
             return Ok(false);
-        };
+        }
         let halo = operands.halos.iter().map(|own| own.2.0.max(own.2.1)).max().unwrap_or(0);
 
         let (round, count, sweep_of) =
@@ -58,29 +58,33 @@ impl Builder<'_> {
         let depth_at =
             |time: &Aff, sweep: usize| ((time - &first) * count + (sweep as i64 + 1)) * halo;
         let depth = |id: StmtId| depth_at(&time, sweep_of[id]);
-        let row = |id: StmtId| nest.rows[id].along(axis).cloned().unwrap_or_default();
-        for (dependence, sign) in nest.dependences.iter().cartesian_product([1, -1]) {
+        for (dependence, &axis, sign) in iproduct!(&nest.dependences, &axes, [1, -1]) {
+            let row = |id| nest.row(id, axis);
             let stays_within =
                 Constraint::le(dependence.lead(&row) * sign, dependence.lead(&depth));
             if !self.solver.implies(&dependence.relation, &stays_within)? {
                 return Ok(false);
             }
         }
-        let me = self.machine.axes[axis].me.clone();
-        let (lo, hi) = (self.parameter(&me.lo), self.parameter(&me.hi));
+        let blocks = axes.iter().map(|&axis| {
+            let me = self.machine.axes[axis].me.clone();
+            (axis, self.parameter(&me.lo), self.parameter(&me.hi))
+        });
+        let blocks = blocks.collect_vec();
         let in_core = |id| {
-            Conj::from_iter([
-                Constraint::ge(&time, &first),
-                Constraint::lt(&time, &first + ROUND),
-                Constraint::ge(row(id), &lo + depth(id)),
-                Constraint::le(row(id), &hi - depth(id)),
-            ])
+            let inside = blocks.iter().flat_map(|(axis, lo, hi)| {
+                let row = nest.row(id, *axis);
+                [Constraint::ge(&row, lo + depth(id)), Constraint::le(&row, hi - depth(id))]
+            });
+            let during = [Constraint::ge(&time, &first), Constraint::lt(&time, &first + ROUND)];
+            during.into_iter().chain(inside).collect::<Conj>()
         };
         let core = self.compute(nest, &operands, &in_core, &Default::default())?;
         let now = self.parameter(&counted.var.into());
         for (number, sweep) in sweeps.iter_mut().enumerate() {
             if let Action::Phase(phase) = &mut sweep.action {
-                phase.core = Some(Core { axis, depth: self.expr(&depth_at(&now, number)) });
+                phase.core =
+                    Some(Core { axes: axes.clone(), depth: self.expr(&depth_at(&now, number)) });
             }
         }
         let steps = Range::exclusive(

@@ -12,7 +12,7 @@ use crate::builder::{Builder, Solved};
 use crate::counts::fold_counts;
 use crate::machine::AxisId;
 use crate::mapping::{End, Side};
-use crate::syntax::{advance, all, drop_unused, equal, kept, modulo, scoped, set, when};
+use crate::syntax::{advance, all, drop_unused, equal, kept, scoped, set, when};
 use crate::transfer::{Copies, Transfer};
 
 /// Transfers of one type of element between the same sides.
@@ -57,6 +57,21 @@ impl Builder<'_> {
         self.messages(&bundles, &[end], Vec::new())
     }
 
+    /// Only what `transfer` copies within this rank.
+    pub fn copy_locally(&mut self, transfer: &Transfer) -> Solved<Block> {
+        let copies = self.copies(transfer)?;
+        Ok(self.own_copies(&copies, &transfer.sides))
+    }
+
+    fn own_copies(&self, copies: &Copies, sides: &[Side; 2]) -> Block {
+        let mut loops =
+            copies.with(&|to, value| vec![Stmt::assign(to.clone(), value.clone(), self.span)]);
+        for end in End::BOTH {
+            self.seat_me(&mut loops, &sides[end as usize], end);
+        }
+        kept(loops, self.span)
+    }
+
     fn bundles(&self, transfers: &[Transfer]) -> Vec<Bundle> {
         let mut bundles: Vec<Bundle> = Vec::new();
         for transfer in transfers.iter().filter(|own| !own.set.pieces().is_empty()) {
@@ -88,12 +103,7 @@ impl Builder<'_> {
             for (_, copies) in
                 bundle.transfers.iter().zip(&copies).filter(|own| !own.0.is_in_place())
             {
-                let mut loops = copies
-                    .with(&|to, value| vec![Stmt::assign(to.clone(), value.clone(), self.span)]);
-                for end in End::BOTH {
-                    self.seat_me(&mut loops, &bundle.sides[end as usize], end);
-                }
-                own.extend(kept(loops, self.span));
+                own.extend(self.own_copies(copies, &bundle.sides));
             }
             // What every rank holds, each copies for itself.
             let ends = ends.iter().rev().filter(|_| !bundle.sides[End::From as usize].0.is_empty());
@@ -140,14 +150,19 @@ impl Builder<'_> {
     /// A broadcast that may replace the messages of `bundle`, and the test for when that sends no byte too many.
     fn broadcast(&mut self, bundle: &Bundle) -> Solved<Option<(Expr, Block)>> {
         let [from, to] = &bundle.sides;
-        let mut owners = Vec::new();
+        let (mut owners, mut tests, mut elements) = (Vec::new(), Vec::new(), Vec::new());
         for (position, axis) in from.picked() {
-            owners.extend(self.only_owner(&bundle.set, End::From.cell(position), axis)?);
+            owners.extend(self.only_owner(
+                &bundle.set,
+                End::From.cell(position),
+                axis,
+                &mut tests,
+            )?);
         }
-        if owners.is_empty() || owners.len() < from.0.len() {
+        let is_uneven = bundle.transfers.iter().any(|own| !own.held.pieces().is_empty());
+        if owners.is_empty() || owners.len() < from.0.len() || is_uneven {
             return Ok(None);
         }
-        let (mut tests, mut elements) = (Vec::new(), Vec::new());
         for transfer in &bundle.transfers {
             let Some((set, receivers)) = self.as_product(transfer)? else { return Ok(None) };
             for ((_, axis), cells) in to.picked().zip(receivers) {
@@ -172,23 +187,33 @@ impl Builder<'_> {
         Ok(Some((all(tests.into_iter().unique()), block)))
     }
 
-    /// The coordinate of the rank that owns `cell` throughout `set`, if one does.
-    fn only_owner(&mut self, set: &Set, cell: Var, axis: AxisId) -> Solved<Option<Expr>> {
+    /// The coordinate of the rank that owns `cell` throughout `set`, if one does where `tests` hold.
+    fn only_owner(
+        &mut self,
+        set: &Set,
+        cell: Var,
+        axis: AxisId,
+        tests: &mut Vec<Expr>,
+    ) -> Solved<Option<Expr>> {
         let (axis, cells) = (self.machine.axes[axis].clone(), self.range(set, &cell.into())?);
         if cells.start == cells.end {
             return Ok(Some(axis.owner(cells.start)));
         }
-        let Some(width) = axis.piece.as_int().filter(|_| axis.is_cyclic()) else { return Ok(None) };
+        let Some(width) = axis.cyclic_piece() else {
+            // Cells that the arguments fix at one end are taken to span the ranks.
+            let is_moving =
+                !self.names_only_arguments(&cells.start) && !self.names_only_arguments(&cells.end);
+            tests.push(equal(axis.owner(cells.start.clone()), axis.owner(cells.end)));
+            return Ok(is_moving.then(|| axis.owner(cells.start)));
+        };
         let offset = Aff::from(cell) - self.parameter(&axis.spread.origin);
         let pieces = self.range(set, &offset.floor_div(width))?;
-        Ok((pieces.start == pieces.end).then(|| modulo(pieces.start, axis.processors)))
+        Ok((pieces.start == pieces.end).then(|| axis.owner_of_piece(pieces.start)))
     }
 
     /// The elements of `transfer` and the receivers' cells, if each of several cells needs all of them.
     fn as_product(&mut self, transfer: &Transfer) -> Solved<Option<(Set, Vec<Range>)>> {
-        let cells =
-            |end: End| transfer.side(end).picked().map(move |own| end.cell(own.0)).collect_vec();
-        let (senders, receivers) = (cells(End::From), cells(End::To));
+        let [senders, receivers] = End::BOTH.map(|end| transfer.cells(end));
         let pairs = self.project(&transfer.set, |var| senders.contains(&var))?;
         let elements = self.project(&pairs, |var| receivers.contains(&var))?;
         let (mut product, mut ranges) = (Conj::universe(), Vec::new());

@@ -16,20 +16,25 @@ mod cores;
 mod counts;
 mod exchange;
 mod fission;
+mod groups;
 mod hoist;
 mod localize;
 mod machine;
 mod mapping;
 mod nest;
+mod once;
 mod operands;
 mod panels;
+mod partitions;
 mod peers;
 mod pipeline;
 mod planner;
 mod prepare;
 mod reduction;
+mod rounds;
 mod rows;
 mod scan;
+mod slabs;
 mod step;
 mod storage;
 mod strategy;
@@ -43,6 +48,7 @@ use lxopt_poly::Scope;
 use builder::Builder;
 pub use counts::fold_counts;
 use mapping::End;
+pub use partitions::{Aligned, follow_partitions};
 use planner::Planner;
 pub use planner::Refusal;
 pub use syntax::advance;
@@ -71,8 +77,8 @@ pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagn
     let mut result = original.clone();
     let mut builder = Builder::new(&mut result, processors(&original));
     let reaches = prepare::bound_arguments(&mut original, &mut builder)?;
-    let (held, remarks) = Default::default();
-    let mut planner = Planner { builder: &mut builder, original: &original, fp, held, remarks };
+    let mut planner =
+        Planner { builder: &mut builder, original: &original, fp, held: Default::default() };
     let mut parts = Vec::new();
     for (position, param) in original.params.iter().enumerate() {
         if let Some(shape) = &param.shape {
@@ -83,8 +89,8 @@ pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagn
             ));
         }
     }
-    let steps = planner.block(&original.body, &mut Scope::of(&original))?;
-    let remarks = planner.remarks;
+    let mut steps = planner.block(&original.body, &mut Scope::of(&original))?;
+    builder.skip_fresh(&mut steps, Vec::new(), &Scope::of(&original));
 
     let (mut declarations, mut scatter, mut gather) = (Vec::new(), Vec::new(), Vec::new());
     let assigned = original.assigned();
@@ -108,7 +114,7 @@ pub fn share_out(function: &Function, fp: FpMode) -> Result<(Function, Vec<Diagn
         attrs.set_flag(attr::KEEP);
         vec![scoped(block, original.span).with_attrs(attrs)]
     };
-    let prologue = builder.machine.into_prologue();
+    let (prologue, remarks) = (builder.machine.into_prologue(), builder.remarks);
     result.body = [
         prologue,
         declarations,

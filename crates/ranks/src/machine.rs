@@ -11,6 +11,9 @@ use lxopt_ir::{
     BinaryOp, Block, Expr, Format, Function, Range, Span, Stmt, StmtKind, Type, VarId, While,
 };
 
+use lxopt_placement::Group;
+
+use crate::groups::Members;
 use crate::syntax::{advance, all, ceil_div, div, equal, le, lt, max, min, modulo, set};
 
 /// An index into [`Machine::axes`].
@@ -27,6 +30,8 @@ pub(crate) struct Spread {
     pub origin: Expr,
     /// Its length, which matters for blocks only.
     pub extent: Expr,
+    /// The ranks that share its blocks, unless all do.
+    pub group: Option<Group>,
 }
 
 /// A rank's place along an axis. The bounds are for blocks only.
@@ -45,13 +50,16 @@ pub(crate) struct Axis {
     pub processors: Expr,
     /// How many neighbouring cells stay together.
     pub piece: Expr,
+    /// The ranks of its group. The others have empty blocks.
+    pub members: Option<Members>,
     /// This rank's place.
     pub me: Seat,
     /// Variables that stand for the places of a sender and of a receiver.
     pub ends: [Seat<VarId>; 2],
-    /// Variables for the least and the greatest cell in use, and the ranges that they are to cover.
+    /// Variables for the least and the greatest cell in use, and the ranges that they are to cover; `None` if the
+    /// variables are not for the prologue to define.
     extremes: [VarId; 2],
-    used: Vec<Range>,
+    used: Option<Vec<Range>>,
 }
 
 /// The ranks in a box, numbered in row-major order.
@@ -67,6 +75,8 @@ pub(crate) struct Machine {
     pub rank: Expr,
     pub ranks: Expr,
     pub axes: Vec<Axis>,
+    /// The groups that each list of shares makes.
+    pub groups: Vec<(Vec<Expr>, Vec<Members>)>,
     prologue: Block,
     grids: IndexMap<usize, Grid>,
     /// The extents of the `processors` directive, which hold if their product is the number of ranks.
@@ -76,10 +86,17 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub fn new(function: &mut Function, wished: Vec<Expr>) -> Self {
-        let (axes, prologue, grids, span) =
-            (Vec::new(), Vec::new(), IndexMap::new(), function.span);
-        let mut machine =
-            Self { rank: Expr::Rank, ranks: Expr::Ranks, axes, prologue, grids, wished, span };
+        let ((axes, groups, prologue, grids), span) = (Default::default(), function.span);
+        let mut machine = Self {
+            rank: Expr::Rank,
+            ranks: Expr::Ranks,
+            axes,
+            groups,
+            prologue,
+            grids,
+            wished,
+            span,
+        };
         machine.rank = machine.define(function, "rank", Expr::Rank);
         machine.ranks = machine.define(function, "ranks", Expr::Ranks);
         let line = Grid { extents: vec![machine.ranks.clone()], me: vec![machine.rank.clone()] };
@@ -104,41 +121,57 @@ impl Machine {
         let grid = self.grid(spread.grid);
         let processors = grid.extents[spread.position].clone();
         let coordinate = grid.me[spread.position].clone();
+        let members = spread.group.as_ref().map(|group| self.members(function, group));
         let piece = match spread.format {
             Format::Cyclic(piece) => piece.into(),
             _ if spread.extent.as_int() == Some(1) => 1.into(),
             _ => {
-                let size = ceil_div(max(spread.extent.clone(), 1.into()), processors.clone());
+                let sharers = members.as_ref().map_or(&processors, |own| &own.count);
+                let size = ceil_div(max(spread.extent.clone(), 1.into()), sharers.clone());
                 self.define(function, "block", size)
             }
         };
-        let ends = [(); 2].map(|()| {
-            let mut new = |name| function.new_local(name, Type::INDEX, None);
-            Seat { coordinate: new("at"), lo: new("peer_lo"), hi: new("peer_hi") }
-        });
-        let me = Seat { coordinate: coordinate.clone(), lo: 0.into(), hi: 0.into() };
-        let extremes =
-            ["first_cell", "last_cell"].map(|name| function.new_local(name, Type::INDEX, None));
-        let mut axis = Axis { spread, processors, piece, me, ends, extremes, used: Vec::new() };
+        let mut axis =
+            Axis { members, ..Axis::new(function, spread, processors, piece, coordinate) };
         if !axis.is_cyclic() {
-            let seat = axis.seat(coordinate);
-            axis.me.lo = self.define(function, "lo", seat.lo);
-            axis.me.hi = self.define(function, "hi", seat.hi);
+            axis.used = Some(Vec::new());
+            axis.take_seat(function, &mut self.prologue, self.span);
         }
+        self.axes.push(axis);
+        self.axes.len() - 1
+    }
+
+    /// An axis whose blocks are the pieces of a cyclic one from the cell `start` on, and cover `reach`. `block` defines it.
+    pub fn blocks_of_round(
+        &mut self,
+        function: &mut Function,
+        cyclic: AxisId,
+        start: Expr,
+        reach: Range,
+        block: &mut Block,
+    ) -> AxisId {
+        let own = self.axes[cyclic].clone();
+        let spread =
+            Spread { format: Format::Block, origin: start, extent: own.period(), ..own.spread };
+        let mut axis = Axis::new(function, spread, own.processors, own.piece, own.me.coordinate);
+        let extremes = axis.extremes.into_iter().zip([reach.start, reach.end]);
+        block.extend(extremes.map(|(var, value)| Stmt::define(var, value, self.span)));
+        axis.take_seat(function, block, self.span);
         self.axes.push(axis);
         self.axes.len() - 1
     }
 
     /// Gives an owner to `cells`, which the arguments fix.
     pub fn cover(&mut self, axis: AxisId, cells: Range) {
-        self.axes[axis].used.push(cells);
+        self.axes[axis].used.iter_mut().for_each(|used| used.push(cells.clone()));
     }
 
     /// The statements that compute the grids and the blocks, once every cell in use is known.
     pub fn into_prologue(self) -> Block {
-        let extremes = self.axes.iter().filter(|axis| !axis.is_cyclic()).flat_map(|axis| {
-            let least = axis.used.iter().map(|own| own.start.clone()).unique().reduce(min);
-            let greatest = axis.used.iter().map(|own| own.past_end() - 1).unique().reduce(max);
+        let used = self.axes.iter().filter_map(|axis| Some((axis, axis.used.as_ref()?)));
+        let extremes = used.flat_map(|(axis, used)| {
+            let least = used.iter().map(|own| own.start.clone()).unique().reduce(min);
+            let greatest = used.iter().map(|own| own.past_end() - 1).unique().reduce(max);
             axis.extremes.into_iter().zip([least, greatest])
         });
         let define = |(var, value): (_, Option<Expr>)| {
@@ -147,7 +180,8 @@ impl Machine {
         extremes.map(define).chain(self.prologue).collect()
     }
 
-    fn define(&mut self, function: &mut Function, name: &str, value: Expr) -> Expr {
+    /// A constant of the prologue.
+    pub fn define(&mut self, function: &mut Function, name: &str, value: Expr) -> Expr {
         let var = function.new_local(name, Type::INDEX, None);
         self.prologue.push(Stmt::define(var, value, self.span));
         var.into()
@@ -218,20 +252,63 @@ impl Seat<VarId> {
 }
 
 impl Axis {
+    fn new(
+        function: &mut Function,
+        spread: Spread,
+        processors: Expr,
+        piece: Expr,
+        coordinate: Expr,
+    ) -> Self {
+        let mut new = |name| function.new_local(name, Type::INDEX, None);
+        let ends = [(); 2].map(|()| Seat {
+            coordinate: new("at"),
+            lo: new("peer_lo"),
+            hi: new("peer_hi"),
+        });
+        let (me, extremes) =
+            (Seat { coordinate, lo: 0.into(), hi: 0.into() }, ["first_cell", "last_cell"].map(new));
+        Self { spread, processors, piece, members: None, me, ends, extremes, used: None }
+    }
+
+    /// Adds the bounds of this rank's block to `block`.
+    fn take_seat(&mut self, function: &mut Function, block: &mut Block, span: Span) {
+        let seat = self.seat(self.me.coordinate.clone());
+        [self.me.lo, self.me.hi] = [("lo", seat.lo), ("hi", seat.hi)].map(|(name, value)| {
+            let var = function.new_local(name, Type::INDEX, None);
+            block.push(Stmt::define(var, value, span));
+            var.into()
+        });
+    }
+
     pub fn is_cyclic(&self) -> bool {
         matches!(self.spread.format, Format::Cyclic(_))
+    }
+
+    /// How many cells a piece has, if it is cyclic.
+    pub fn cyclic_piece(&self) -> Option<i64> {
+        self.piece.as_int().filter(|_| self.is_cyclic())
     }
 
     /// The place of the rank at a coordinate.
     pub fn seat(&self, coordinate: Expr) -> Seat {
         let start = |at: Expr| self.spread.origin.clone() + at * self.piece.clone();
-        let is_first = equal(coordinate.clone(), 0.into());
-        let is_last = equal(coordinate.clone(), self.processors.clone() - 1);
-        Seat {
-            lo: Expr::select(is_first, self.extremes[0].into(), start(coordinate.clone())),
-            hi: Expr::select(is_last, self.extremes[1].into(), start(coordinate.clone() + 1) - 1),
-            coordinate,
+        let (Members { first, count }, [least, greatest]) =
+            (self.sharers(), self.extremes.map(Expr::from));
+        let at = coordinate.clone() - first;
+        let mut lo = Expr::select(equal(at.clone(), 0.into()), least, start(at.clone()));
+        let mut hi =
+            Expr::select(equal(at.clone(), count.clone() - 1), greatest, start(at.clone() + 1) - 1);
+        if self.members.is_some() {
+            let is_member = all([le(0.into(), at.clone()), lt(at, count)]);
+            lo = Expr::select(is_member.clone(), lo, self.extremes[0].into());
+            hi = Expr::select(is_member, hi, Expr::from(self.extremes[0]) - 1);
         }
+        Seat { coordinate, lo, hi }
+    }
+
+    /// The coordinates that own its cells.
+    pub fn sharers(&self) -> Members {
+        self.members.clone().unwrap_or(Members { first: 0.into(), count: self.processors.clone() })
     }
 
     /// Which piece a cell lies in.
@@ -241,11 +318,16 @@ impl Axis {
 
     /// The coordinate of a cell's owner.
     pub fn owner(&self, cell: Expr) -> Expr {
-        let piece = self.piece_of(cell);
+        self.owner_of_piece(self.piece_of(cell))
+    }
+
+    /// The coordinate of a piece's owner.
+    pub fn owner_of_piece(&self, piece: Expr) -> Expr {
+        let Members { first, count } = self.sharers();
         match piece.as_int() {
-            Some(0) => piece,
-            _ if self.is_cyclic() => modulo(piece, self.processors.clone()),
-            _ => max(0.into(), min(piece, self.processors.clone() - 1)),
+            Some(0) => first,
+            _ if self.is_cyclic() => modulo(piece, count),
+            _ => first + max(0.into(), min(piece, count - 1)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which ranks hold an element, or run an instance.
 
 use itertools::Itertools;
-use lxopt_ir::{Expr, Format, Range, VarId};
+use lxopt_ir::{Expr, Format, Range, Type, VarId};
 use lxopt_placement::Placement;
 use lxopt_poly::vars;
 use lxopt_sets::{Aff, Conj, Constraint, Var};
@@ -93,6 +93,13 @@ impl Mapping {
         is_affine.then(|| Self { axes: self.axes.clone(), cells })
     }
 
+    /// Whether a cell moves with several subscripts, so that a rank's elements form no box.
+    pub fn is_skewed(&self) -> bool {
+        self.picked().any(|(.., cell)| {
+            cell.vars().into_iter().filter(|&var| !vars::is_parameter(var)).count() > 1
+        })
+    }
+
     /// Whether `test` holds for the depth of every iterator that it names.
     pub fn uses_only(&self, test: impl Fn(usize) -> bool) -> bool {
         self.picked().flat_map(|(.., cell)| cell.vars()).filter_map(vars::depth_of).all(test)
@@ -101,7 +108,8 @@ impl Mapping {
 
 /// The one dimension, of `rank`, along which a cell moves, and by how much for each element.
 pub(crate) fn stride_of(cell: &Aff, rank: usize) -> Option<(usize, i64)> {
-    let dimension = (0..rank).find(|&own| cell.involves(vars::subscript(own)))?;
+    let dimension =
+        (0..rank).filter(|&own| cell.involves(vars::subscript(own))).exactly_one().ok()?;
     Some((dimension, cell.coefficient(vars::subscript(dimension))))
 }
 
@@ -114,6 +122,7 @@ impl Builder<'_> {
             format: Format::Block,
             origin: 0.into(),
             extent: 1.into(),
+            group: None,
         };
         let axis = self.machine.axis(self.function, spread);
         self.machine.cover(axis, Range::inclusive(0.into(), 0.into()));
@@ -132,14 +141,21 @@ impl Builder<'_> {
             if !self.names_only_arguments(&origin) || !self.names_only_arguments(&extent) {
                 return None;
             }
+            let is_fixed = |share: &Expr| {
+                self.function.type_of(share) == Type::INDEX && self.names_only_arguments(share)
+            };
+            let group = placement.group(template).cloned();
+            if !group.iter().flat_map(|own| &own.shares).all(is_fixed) {
+                return None;
+            }
             let spread =
-                Spread { grid: given.len(), position, format: axis.format, origin, extent };
+                Spread { grid: given.len(), position, format: axis.format, origin, extent, group };
             axes.push(self.machine.axis(self.function, spread));
         }
         Some(axes)
     }
 
-    /// The owners of the elements of `array`; `None` if its alignment is not one of offsets, strides and permutations.
+    /// The owners of the elements of `array`; `None` if its alignment is not affine with each subscript along one axis at most.
     pub fn mapping_of(
         &mut self,
         placement: &Placement,
@@ -162,8 +178,8 @@ impl Builder<'_> {
             let offset = aff.substitute(&|var| vars::depth_of(var).map(|_| 0.into()));
             let moving =
                 aff.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
-            let is_simple = moving.len() <= 1
-                && moving.iter().all(|var| !aff.involves_in_floor(*var) && !used.contains(var));
+            let is_simple =
+                moving.iter().all(|var| !aff.involves_in_floor(*var) && !used.contains(var));
             if !is_simple || !self.names_only_arguments(&self.expr(&offset)) {
                 return None;
             }

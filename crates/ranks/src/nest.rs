@@ -4,12 +4,13 @@ use index_vec::IndexVec;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_ir::{Stmt, VarId};
-use lxopt_poly::{Dependence, Kind, Model, Scope, Statement, StmtId, vars};
+use lxopt_poly::{Dependence, Kind, Model, Reference, Scope, Statement, StmtId, vars};
 use lxopt_sets::{Aff, Constraint, Solver};
 
 use crate::builder::{Builder, Solved};
 use crate::machine::AxisId;
 use crate::mapping::Mapping;
+use crate::operands::Site;
 use crate::reduction::Reduction;
 
 /// The affine view of one statement, over the parameters of the pass.
@@ -38,10 +39,26 @@ impl Nest {
         scope.directives.clear();
         let mut model = Model::new(builder.function, &scope, std::slice::from_ref(stmt));
         builder.adopt(&mut model);
-        model.loops.iter_mut().for_each(|own| drop(own.attrs.remove(crate::panels::CUT)));
         let dependences = model.dependences(&builder.solver)?;
         let rows = model.statements.iter().map(|_| Mapping::default()).collect();
         Ok(Self { model, scope, dependences, homes, rows, reductions: Vec::new() })
+    }
+
+    /// Its references to the arrays that are declared outside it.
+    pub fn sites(&self) -> impl Iterator<Item = Site> {
+        let statements = self.model.statements.iter_enumerated();
+        let all = statements
+            .flat_map(|(id, own)| (0..own.references.len()).map(move |number| (id, number)));
+        all.filter(|&site| self.homes.contains_key(&self.reference(site).place.var))
+    }
+
+    pub fn reference(&self, (id, number): Site) -> &Reference {
+        &self.model.statements[id].references[number]
+    }
+
+    /// The cell along `axis` on which a statement runs; 0 if it runs on all.
+    pub fn row(&self, id: StmtId, axis: AxisId) -> Aff {
+        self.rows[id].along(axis).cloned().unwrap_or_default()
     }
 
     /// Whether `var` lives only inside it, so that no other rank ever needs its value.

@@ -5,7 +5,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Access, Block, Expr, Stmt, StmtKind, VarId};
+use lxopt_ir::{Access, Expr, Stmt, StmtKind, VarId};
 use lxopt_poly::{Kind, Reference, StmtId, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Set};
 use petgraph::unionfind::UnionFind;
@@ -20,20 +20,37 @@ use crate::transfer::Transfer;
 const WIDEST_VARYING_HALO: i64 = 8;
 
 /// A reference, as its statement and its number there.
-type Site = (StmtId, usize);
+pub(crate) type Site = (StmtId, usize);
 
 /// The remote elements that one local array needs.
 #[derive(Clone, Debug)]
 pub(crate) struct Fetch {
     /// The array that they are elements of.
     pub array: VarId,
-    /// Declares the buffer; empty for a halo.
-    pub declare: Block,
+    /// The buffer to declare first; none for a halo.
+    pub room: Option<Room>,
     pub transfers: Vec<Transfer>,
+    /// What the rank then copies from its other local arrays.
+    pub borrowed: Vec<Transfer>,
+}
+
+impl Fetch {
+    pub fn new(array: VarId, room: Option<Room>, transfers: Vec<Transfer>) -> Self {
+        Self { array, room, transfers, borrowed: Vec::new() }
+    }
+}
+
+/// A buffer for some elements of a home.
+#[derive(Clone, Debug)]
+pub(crate) struct Room {
+    pub buffer: VarId,
+    pub home: VarId,
+    /// The elements that this rank may touch.
+    pub needed: Set,
 }
 
 /// Where a nest finds its operands.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Operands {
     pub fetches: Vec<Fetch>,
     /// What was written away from its owner.
@@ -46,6 +63,15 @@ pub(crate) struct Operands {
 }
 
 impl Operands {
+    /// Lets a reference use `storage`.
+    pub fn store(&mut self, nest: &Nest, site: Site, storage: VarId) {
+        self.storage.insert((site.0, nest.reference(site).place.clone()), storage);
+    }
+
+    pub fn storage_of(&self, nest: &Nest, site: Site) -> Option<VarId> {
+        self.storage.get(&(site.0, nest.reference(site).place.clone())).copied()
+    }
+
     /// `stmt`, which is statement `id` of the nest, on its local arrays.
     pub fn rename(&self, id: StmtId, stmt: &mut Stmt) {
         stmt.walk_mut(&mut |inner| {
@@ -68,17 +94,23 @@ impl Operands {
     }
 }
 
-fn reference(nest: &Nest, (id, number): Site) -> &Reference {
-    &nest.model.statements[id].references[number]
-}
-
 impl Builder<'_> {
     /// The operands of `nest`, which has no crossing dependence or runs as a pipeline.
     pub fn operands(&mut self, nest: &Nest) -> Solved<Operands> {
+        self.operands_where(nest, |_| true)
+    }
+
+    /// The same, of the arrays that are `wanted`.
+    pub fn operands_where(
+        &mut self,
+        nest: &Nest,
+        wanted: impl Fn(VarId) -> bool,
+    ) -> Solved<Operands> {
         let (mut operands, mut far) = (Operands::default(), Vec::<Vec<Site>>::new());
         let mut near: IndexMap<VarId, Vec<Site>> = IndexMap::new();
-        for group in groups(nest) {
-            let home = nest.homes[&reference(nest, group[0]).place.var];
+        for group in groups(nest).into_iter().filter(|own| wanted(nest.reference(own[0]).place.var))
+        {
+            let home = nest.homes[&nest.reference(group[0]).place.var];
             let margins: Vec<_> =
                 group.iter().map(|&site| self.margins(nest, site)).try_collect()?;
             if let Some(margins) = margins.into_iter().collect::<Option<Vec<_>>>() {
@@ -101,11 +133,9 @@ impl Builder<'_> {
                     .iter()
                     .zip(remote)
                     .filter_map(|(&site, is_remote)| is_remote.then_some(site));
-                self.add_transfers(nest, &moved.collect_vec(), home, Vec::new(), &mut operands)?;
+                self.add_transfers(nest, &moved.collect_vec(), home, None, &mut operands)?;
             }
-            operands.storage.extend(
-                sites.iter().map(|&site| ((site.0, reference(nest, site).place.clone()), home)),
-            );
+            sites.iter().for_each(|&site| operands.store(nest, site, home));
         }
         for sites in far {
             self.add_buffer(nest, &sites, &mut operands)?;
@@ -119,24 +149,45 @@ impl Builder<'_> {
         nest: &Nest,
         sites: &[Site],
         storage: VarId,
-        declare: Block,
+        room: Option<Room>,
         operands: &mut Operands,
     ) -> Solved<()> {
-        let array = reference(nest, sites[0]).place.var;
+        let array = nest.reference(sites[0]).place.var;
         let mut lists = [Vec::new(), Vec::new()];
         for &site in sites {
-            let own = reference(nest, site);
+            let own = nest.reference(site);
             // A write that may not happen sends back the old value, which therefore has to be there.
             let ends = [(End::From, own.writes), (End::To, !own.writes || !own.is_exact)];
             for (runner, _) in ends.into_iter().filter(|own| own.1) {
-                let transfer = self.transfer(nest, site, storage, runner, &Conj::universe())?;
+                let only = self.reading_old_values(nest, site)?;
+                let transfer = self.transfer(nest, site, storage, runner, &only)?;
                 self.merge(&mut lists[runner as usize], transfer)?;
             }
         }
         let [write_backs, transfers] = lists;
         operands.write_backs.extend(write_backs);
-        operands.fetches.push(Fetch { array, declare, transfers });
+        operands.fetches.push(Fetch::new(array, room, transfers));
         Ok(())
+    }
+
+    /// The instances of a reference, without those that read what the nest has certainly written.
+    fn reading_old_values(&self, nest: &Nest, site: Site) -> Solved<Set> {
+        let (mut instances, statements) = (Set::universe(), &nest.model.statements);
+        for own in nest.dependences.iter().filter(|own| (own.sink, own.sink_reference) == site) {
+            let is_simple =
+                !statements[own.source].is_compound() && !statements[own.sink].is_compound();
+            if own.kind == Kind::Flow && own.is_exact && is_simple {
+                let sinks = self
+                    .project(&own.relation.clone().into(), |var| vars::depth_of(var).is_some())?;
+                let depth =
+                    |var| (0..nest.model.depth()).find(|&own| vars::sink_iterator(own) == var);
+                let sinks = sinks.substitute(&|var| Some(vars::iterator(depth(var)?).into()));
+                instances = self
+                    .solver
+                    .subtract(&instances.intersect(&statements[site.0].domain), &sinks)?;
+            }
+        }
+        Ok(instances)
     }
 
     /// Adds `transfer` to `list`, joining it with one between the same arrays and sides.
@@ -157,29 +208,35 @@ impl Builder<'_> {
         only: &Conj,
     ) -> Solved<Vec<Transfer>> {
         let mut transfers = Vec::new();
-        for (number, own) in nest.model.statements[id].references.iter().enumerate() {
-            let storage = operands.storage.get(&(id, own.place.clone())).copied();
+        for number in 0..nest.model.statements[id].references.len() {
+            let storage = operands.storage_of(nest, (id, number));
             if let Some(home) = storage.filter(|var| self.homes.contains_key(var))
                 && self.is_remote(nest, (id, number))?
             {
-                transfers.push(self.transfer(nest, (id, number), home, End::To, only)?);
+                transfers.push(self.transfer(
+                    nest,
+                    (id, number),
+                    home,
+                    End::To,
+                    &only.clone().into(),
+                )?);
             }
         }
         Ok(transfers)
     }
 
     /// The transfer between the owners and `storage` on the ranks that run a reference, which are the end `runner`.
-    fn transfer(
+    pub fn transfer(
         &mut self,
         nest: &Nest,
         site: Site,
         storage: VarId,
         runner: End,
-        only: &Conj,
+        only: &Set,
     ) -> Solved<Transfer> {
-        let home_var = nest.homes[&reference(nest, site).place.var];
+        let home_var = nest.homes[&nest.reference(site).place.var];
         let (home, rows) = (&self.homes[&home_var], &nest.rows[site.0]);
-        let touched = self.touched(nest, site, &only.intersect(&rows.as_end(runner)))?;
+        let touched = self.touched(nest, site, &restrict(only, &rows.as_end(runner)))?;
         let set = restrict(&touched, &home.mapping.as_end(runner.other()));
         let (mut arrays, mut sides) = ([home_var, storage], [home.mapping.side(), rows.side()]);
         if runner == End::From {
@@ -191,20 +248,21 @@ impl Builder<'_> {
             target: arrays[1],
             sides,
             set,
+            held: Set::empty(),
             bounds: home.bounds.clone(),
         })
     }
 
     /// The elements that a reference may touch where `more` holds, with the other variables of `more`.
-    fn touched(&self, nest: &Nest, site: Site, more: &Conj) -> Solved<Set> {
-        let bounds = &self.homes[&nest.homes[&reference(nest, site).place.var]].bounds;
-        let all = elements(&nest.model.statements[site.0].domain, reference(nest, site));
-        self.project(&restrict(&all, &bounds.intersect(more)), |var| vars::depth_of(var).is_some())
+    pub fn touched(&self, nest: &Nest, site: Site, more: &Set) -> Solved<Set> {
+        let bounds = &self.homes[&nest.homes[&nest.reference(site).place.var]].bounds;
+        let all = elements(&nest.model.statements[site.0].domain, nest.reference(site));
+        self.project(&restrict(&all, bounds).intersect(more), |var| vars::depth_of(var).is_some())
     }
 
     /// How far the owner of what a reference touches is from where it runs, along each axis, if that is near.
     fn margins(&self, nest: &Nest, site: Site) -> Solved<Option<Vec<(usize, Margin)>>> {
-        let (own, rows) = (reference(nest, site), &nest.rows[site.0]);
+        let (own, rows) = (nest.reference(site), &nest.rows[site.0]);
         let Some(owner) = self.homes[&nest.homes[&own.place.var]].mapping.at(&own.subscripts)
         else {
             return Ok(None);
@@ -233,7 +291,7 @@ impl Builder<'_> {
 
     /// Whether a near reference reads what another rank may own, or writes what another holds.
     fn is_remote(&self, nest: &Nest, site: Site) -> Solved<bool> {
-        let own = reference(nest, site);
+        let own = nest.reference(site);
         let has_copies =
             self.homes[&nest.homes[&own.place.var]].mapping.side() != nest.rows[site.0].side();
         let mut margins = self.margins(nest, site)?.into_iter().flatten();
@@ -242,13 +300,13 @@ impl Builder<'_> {
 
     /// Whether two groups only read, and elements so close together that one buffer serves both.
     fn share_buffer(&self, nest: &Nest, a: &[Site], b: &[Site]) -> bool {
-        let (first, second) = (reference(nest, a[0]), reference(nest, b[0]));
+        let (first, second) = (nest.reference(a[0]), nest.reference(b[0]));
         let is_close = |(a, b): (&Option<Aff>, &Option<Aff>)| match (a, b) {
             (Some(a), Some(b)) => (a - b).as_constant().is_some(),
             _ => a == b,
         };
         first.place.var == second.place.var
-            && a.iter().chain(b).all(|&site| !reference(nest, site).writes)
+            && a.iter().chain(b).all(|&site| !nest.reference(site).writes)
             && first.subscripts.iter().zip(&second.subscripts).all(is_close)
             && self.buffer_packings(nest, a) == self.buffer_packings(nest, b)
     }
@@ -256,7 +314,7 @@ impl Builder<'_> {
     /// The dimensions along which all of `sites` follow a cyclic axis in the same way, so a buffer needs only its slots.
     fn buffer_packings(&self, nest: &Nest, sites: &[Site]) -> Vec<Packing> {
         let of_site = |&site: &Site| {
-            let subscripts = &reference(nest, site).subscripts;
+            let subscripts = &nest.reference(site).subscripts;
             let cyclic =
                 nest.rows[site.0].picked().filter(|own| self.machine.axes[own.1].is_cyclic());
             let packings = cyclic.filter_map(|(_, axis, row)| {
@@ -273,20 +331,19 @@ impl Builder<'_> {
     }
 
     fn add_buffer(&mut self, nest: &Nest, sites: &[Site], operands: &mut Operands) -> Solved<()> {
-        let array = reference(nest, sites[0]).place.var;
+        let array = nest.reference(sites[0]).place.var;
         let (home, mut needed) = (nest.homes[&array], Set::empty());
         let buffer = self.new_storage(array, "buffer", self.buffer_packings(nest, sites));
         for &site in sites {
-            let (own, rows) = (reference(nest, site), &nest.rows[site.0]);
-            let touched = self.touched(nest, site, &rows.as_end(End::To))?;
+            let (own, rows) = (nest.reference(site), &nest.rows[site.0]);
+            let touched = self.touched(nest, site, &rows.as_end(End::To).into())?;
             needed = needed.union(&self.of_my_blocks(&touched, &rows.side(), End::To));
-            operands.storage.insert((site.0, own.place.clone()), buffer);
+            operands.store(nest, site, buffer);
             if self.homes[&home].mapping.at(&own.subscripts).is_none() {
                 operands.indirect.push((site.0, array));
             }
         }
-        let declare = self.declare_buffer(buffer, home, &needed)?;
-        self.add_transfers(nest, sites, buffer, declare, operands)
+        self.add_transfers(nest, sites, buffer, Some(Room { buffer, home, needed }), operands)
     }
 }
 
@@ -301,16 +358,9 @@ pub(crate) fn elements(domain: &Set, reference: &Reference) -> Set {
 
 /// The references to shared arrays, grouped so that those in a group must use one local array.
 fn groups(nest: &Nest) -> Vec<Vec<Site>> {
-    let sites = nest
-        .model
-        .statements
-        .iter_enumerated()
-        .flat_map(|(id, own)| (0..own.references.len()).map(move |number| (id, number)));
-    let sites = sites
-        .filter(|&site| nest.homes.contains_key(&reference(nest, site).place.var))
-        .collect_vec();
+    let sites = nest.sites().collect_vec();
     // References that are spelled alike are renamed alike, so the first stands for all.
-    let key = |site: Site| (site.0, &reference(nest, site).place);
+    let key = |site: Site| (site.0, &nest.reference(site).place);
     let first: IndexMap<_, _> =
         sites.iter().enumerate().rev().map(|(at, &site)| (key(site), at)).collect();
     let mut sets = UnionFind::new(sites.len());

@@ -1,109 +1,299 @@
-//! Blocks a factorization by the pieces of its cyclic axis, as ScaLAPACK does.
+//! Blocks a factorization along a cyclic axis, as ScaLAPACK does, but with a blocking that is free of the distribution.
 //!
-//! In elimination, step `k` sends column `k` to the columns after it. All the steps of one piece first run on the
-//! columns up to the end of that piece, the *panel*. They then run together on the rest, after one message with the
-//! same bytes as theirs, and that nest has reuse for later passes to exploit.
+//! In elimination, step `k` sends column `k` to the columns after it. An update by step `k` can wait for as long as its
+//! column is not sent and no later step touches it. So the steps run on three scales:
+//!
+//! - a *panel* is one cyclic piece. Its owner runs its steps on its own columns, and sends them in one message;
+//! - a *band* has a panel or a few for each rank. It first takes all earlier steps of its group, and then each of its panels;
+//! - a *group* has about [`GROUP`] steps, whose columns every rank keeps. The columns after it take all of them at once.
+//!
+//! The bytes are those of single steps, and nearly all the work is in deep products, which later passes tile.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Expr, Loop, Range, Stmt, StmtKind};
-use lxopt_poly::{Kind, Region, StmtId, vars};
-use lxopt_sets::{Aff, Conj, Constraint, Set};
+use lxopt_ir::{Block, Expr, Range, Stmt, VarId};
+use lxopt_poly::{Kind, StmtId, vars};
+use lxopt_sets::{Aff, Conj, Constraint, Set, ceil_div};
 
-use crate::builder::{Builder, Solved, restrict};
+use crate::builder::{Builder, Solved};
+use crate::compute::Window;
+use crate::machine::{AxisId, Seat};
+use crate::mapping::End;
 use crate::nest::Nest;
-use crate::syntax::{le, lt, max, min};
+use crate::operands::{Operands, Room, Site};
+use crate::syntax::{div, equal, max, min, stepped, when};
 
-/// Narrower panels gain nothing.
-const NARROWEST: i64 = 4;
-/// Marks the halves of a loop that is already cut.
-pub(crate) const CUT: &str = "cut";
+/// The steps of a group: deep enough for a register tile to repay its loads and stores.
+const GROUP: i64 = 128;
+/// Each rank has at least this many cells of a band, which is the width of a register tile.
+const BAND: i64 = 8;
 
-impl Builder<'_> {
-    /// The loop `stmt` as a loop over panels, if nothing after a panel then needs a message of its own.
-    pub fn in_panels(&mut self, stmt: &Stmt, nest: &Nest) -> Solved<Option<Stmt>> {
-        let is_plain = !stmt.attrs.has(CUT)
-            && nest.model.locals.is_empty()
-            && nest.reductions.is_empty()
-            && nest.model.depth() > 0;
-        let counted = stmt.as_loop().filter(|own| is_plain && own.step.as_int() == Some(1));
-        let side = nest.rows.iter().map(|rows| rows.side().0).all_equal_value();
-        let (Some(counted), Ok(&[(id, true)])) = (counted, side.as_deref()) else {
-            return Ok(None);
-        };
-        let axis = self.machine.axes[id].clone();
-        let Some(width) = axis.piece.as_int().filter(|&width| width >= NARROWEST) else {
-            return Ok(None);
-        };
+/// A loop whose steps each send one cell's final values to the cells after it.
+pub(crate) struct Factorization {
+    axis: AxisId,
+    piece: i64,
+    /// The cell that a step sends, over its iterator.
+    pivot: Aff,
+    /// The references that read that cell, by array.
+    readers: IndexMap<VarId, Vec<Site>>,
+    /// Where the others find their operands.
+    pub operands: Operands,
+}
 
-        let panel = self.function.new_iterator("panel");
-        let first = self.parameter(&axis.spread.origin) + self.parameter(&panel.into()) * width;
-        let row = |own: StmtId| nest.rows[own].along(id).cloned().unwrap_or_default();
-        let (step, end) = (vars::iterator(0), &first + width);
-        let during = Conj::from_iter([Constraint::ge(step, &first), Constraint::lt(step, &end)]);
-        let after = |own| during.with(Constraint::ge(row(own), &end));
-        let mut deferred = Vec::new();
-        for (own, statement) in nest.model.statements.iter_enumerated() {
-            let is_empty =
-                self.solver.is_subset(&restrict(&statement.domain, &after(own)), &Set::empty())?;
-            deferred.extend((!is_empty).then_some(own));
-        }
-        if deferred.is_empty() || !self.may_defer(nest, &row, &during, &end)? {
-            return Ok(None);
-        }
-        let (start, end) = (self.expr(&first), self.expr(&end));
-        let steps = Range::exclusive(
-            max(counted.range.start.clone(), start),
-            min(counted.range.past_end(), end.clone()),
-        );
-        let halves = [true, false].map(|is_panel| {
-            let half = Loop { range: steps.clone(), ..counted.clone() };
-            let mut half = Stmt::new(StmtKind::For(half), stmt.span);
-            half.attrs.set_flag(CUT);
-            let mut region = Region {
-                function: self.function,
-                scope: &nest.scope,
-                body: vec![half],
-                stands_alone: false,
-            };
-            nest.model.annotate(&mut region, &mut |own, inner| {
-                let iterators = nest.model.iterator_vars(own);
-                let iterator =
-                    |var| Expr::from(iterators[vars::depth_of(var).expect("rows name iterators")]);
-                let cell = self.symbols.expr(&row(own), &iterator);
-                let test = if is_panel { lt(cell, end.clone()) } else { le(end.clone(), cell) };
-                let body = (is_panel || deferred.contains(&own)).then(|| inner.clone());
-                *inner = Stmt::branch(test, body.into_iter().collect(), Vec::new(), inner.span);
-            });
-            region.body.remove(0)
-        });
-        let pieces = [counted.range.start.clone(), counted.range.past_end() - 1]
-            .map(|step| axis.piece_of(step));
-        let [first, last] = pieces;
-        Ok(Some(Stmt::for_loop(panel, Range::inclusive(first, last), 1, halves.into(), stmt.span)))
+/// The cells from the first to before the second.
+type Cells<'a> = (&'a Aff, Option<&'a Aff>);
+
+impl Factorization {
+    pub fn group(&self) -> i64 {
+        ceil_div(GROUP, self.piece) * self.piece
     }
 
-    /// Whether the instances `during` a panel whose cells lie from its `end` on can wait for it, and then run at once.
-    fn may_defer(
-        &self,
-        nest: &Nest,
-        row: &impl Fn(StmtId) -> Aff,
-        during: &Conj,
-        end: &Aff,
-    ) -> Solved<bool> {
-        let after = |id| during.with(Constraint::ge(row(id), end));
+    /// The instances of some steps on some cells.
+    fn part(&self, nest: &Nest, id: StmtId, steps: Cells, cells: Cells) -> Conj {
+        let between = |value: &Aff, (first, end): Cells| {
+            [Constraint::ge(value, first)]
+                .into_iter()
+                .chain(end.map(|end| Constraint::lt(value, end)))
+        };
+        between(&self.pivot, steps).chain(between(&nest.row(id, self.axis), cells)).collect()
+    }
+
+    /// Its operands, when the readers of each array find the pivots in `storage`.
+    fn with_storage(&self, nest: &Nest, storage: &IndexMap<VarId, VarId>) -> Operands {
+        let mut operands = self.operands.clone();
+        for (array, sites) in &self.readers {
+            sites.iter().for_each(|&site| operands.store(nest, site, storage[array]));
+        }
+        operands
+    }
+}
+
+impl Builder<'_> {
+    /// The loop `stmt` as a factorization, if it is one.
+    pub fn factorization(&mut self, stmt: &Stmt, nest: &Nest) -> Solved<Option<Factorization>> {
+        let is_plain = stmt.as_loop().is_some_and(|own| own.step.as_int() == Some(1))
+            && nest.reductions.is_empty()
+            && nest.model.depth() > 0;
+        let side = nest.rows.iter().map(|rows| rows.side().0).all_equal_value();
+        let (true, Ok(&[(axis, true)])) = (is_plain, side.as_deref()) else { return Ok(None) };
+        let Some(piece) = self.machine.axes[axis].cyclic_piece() else { return Ok(None) };
+        let (mut readers, mut pivots, mut own) =
+            (IndexMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+        for site in nest.sites() {
+            let reference = nest.reference(site);
+            if !nest.model.varying.contains(&reference.place.var) {
+                continue;
+            }
+            let owner =
+                self.homes[&nest.homes[&reference.place.var]].mapping.at(&reference.subscripts);
+            match owner.as_ref().map(|owner| (&owner.axes[..], &owner.cells[..])) {
+                _ if owner.as_ref() == Some(&nest.rows[site.0]) => own.push(site),
+                Some((&[along], [Some(cell)])) if along == axis && !reference.writes => {
+                    readers.entry(reference.place.var).or_default().push(site);
+                    pivots.push(cell.clone());
+                }
+                _ => return Ok(None),
+            }
+        }
+        let is_step = |pivot: &Aff| {
+            (pivot - Aff::from(vars::iterator(0))).vars().into_iter().all(vars::is_parameter)
+        };
+        let Some(pivot) = pivots.into_iter().all_equal_value().ok().filter(is_step) else {
+            return Ok(None);
+        };
+        if !self.may_wait(nest, axis, &pivot)? {
+            return Ok(None);
+        }
+        let mut operands =
+            self.operands_where(nest, |array| !nest.model.varying.contains(&array))?;
+        for site in own {
+            operands.store(nest, site, nest.homes[&nest.reference(site).place.var]);
+        }
+        Ok(Some(Factorization { axis, piece, pivot, readers, operands }))
+    }
+
+    /// Whether no step touches the cells before its pivot, or changes what it has sent, or shares a temporary with another.
+    fn may_wait(&self, nest: &Nest, axis: AxisId, pivot: &Aff) -> Solved<bool> {
+        for (id, statement) in nest.model.statements.iter_enumerated() {
+            let is_ahead = Conj::from_iter([Constraint::ge(nest.row(id, axis), pivot)]);
+            if !self.solver.is_subset(&statement.domain, &is_ahead.into())? {
+                return Ok(false);
+            }
+        }
         for dependence in &nest.dependences {
-            let pairs = dependence
-                .relation
-                .intersect(&after(dependence.source))
-                .intersect(&during.substitute(&vars::to_sink));
-            let claim = match dependence.kind {
-                Kind::Anti => Constraint::ge(row(dependence.sink).substitute(&vars::to_sink), end),
-                _ => Constraint::zero(dependence.lead(row)),
-            };
-            if !self.solver.implies(&pairs, &claim)? {
+            let must_stay =
+                dependence.kind != Kind::Flow || !nest.homes.contains_key(&dependence.var);
+            let stays = Constraint::zero(dependence.lead(&|id| nest.row(id, axis)));
+            if must_stay && !self.solver.implies(&dependence.relation, &stays)? {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// The loop over the groups of `plan`.
+    pub fn groups_of_steps(&mut self, nest: &Nest, plan: &Factorization) -> Solved<Stmt> {
+        let (axis, group) =
+            (self.machine.axes[plan.axis].clone(), self.function.new_iterator("group"));
+        let start =
+            self.parameter(&axis.spread.origin) + self.parameter(&group.into()) * plan.group();
+        let end = &start + plan.group();
+        let (mut body, mut buffers) = (Vec::new(), IndexMap::new());
+        for (&array, sites) in &plan.readers {
+            let (buffer, mut needed) =
+                (self.new_storage(array, "panels", Vec::new()), Set::empty());
+            for &site in sites {
+                let steps = plan.part(nest, site.0, (&start, Some(&end)), (&start, None));
+                needed = needed.union(&self.touched(nest, site, &steps.into())?);
+            }
+            body.extend(self.declare_buffer(&Room { buffer, home: nest.homes[&array], needed })?);
+            buffers.insert(array, buffer);
+        }
+        let operands = plan.with_storage(nest, &buffers);
+        let update = |this: &mut Self, steps: Cells, cells: Cells| {
+            this.compute(nest, &operands, &|id| plan.part(nest, id, steps, cells), &Window::new())
+        };
+
+        let (band, mut in_band) = (self.function.new_iterator("band"), Vec::new());
+        let width = Expr::index(ceil_div(BAND, plan.piece) * plan.piece) * axis.processors.clone();
+        let band_end = self.constant(
+            "band_end",
+            min(Expr::from(band) + width.clone(), self.expr(&end)),
+            &mut in_band,
+        );
+        let (band_start, after_band) = (self.parameter(&band.into()), self.parameter(&band_end));
+        in_band.extend(update(
+            self,
+            (&start, Some(&band_start)),
+            (&band_start, Some(&after_band)),
+        )?);
+
+        let panel = self.function.new_iterator("panel");
+        let first =
+            self.parameter(&axis.spread.origin) + self.parameter(&panel.into()) * plan.piece;
+        let after_panel = &first + plan.piece;
+        let mut in_panel = self.panel(nest, plan, panel, &first, &buffers)?;
+        in_panel.extend(update(
+            self,
+            (&first, Some(&after_panel)),
+            (&after_panel, Some(&after_band)),
+        )?);
+
+        let steps =
+            nest.model.statements.iter().fold(Set::empty(), |all, own| all.union(&own.domain));
+        let steps =
+            self.range(&self.project(&steps, |var| vars::depth_of(var) > Some(0))?, &plan.pivot)?;
+        let panels = Range::inclusive(
+            axis.piece_of(max(band.into(), steps.start.clone())),
+            axis.piece_of(min(band_end - 1, steps.end.clone())),
+        );
+        in_band.push(Stmt::for_loop(panel, panels, 1, in_panel, self.span));
+        body.push(stepped(
+            band,
+            Range::exclusive(self.expr(&start), self.expr(&end)),
+            width,
+            in_band,
+            self.span,
+        ));
+        body.extend(self.rest_of_group(nest, plan, &operands, &start, &end)?);
+        let [first, last] = [steps.start, steps.end]
+            .map(|step| div(step - axis.spread.origin.clone(), plan.group().into()));
+        Ok(Stmt::for_loop(group, Range::inclusive(first, last), 1, body, self.span))
+    }
+
+    /// The steps from `start` to `end` on the cells after them. The group's own rows feed each other, so they run
+    /// first where that is legal, and leave a plain product.
+    fn rest_of_group(
+        &mut self,
+        nest: &Nest,
+        plan: &Factorization,
+        operands: &Operands,
+        start: &Aff,
+        end: &Aff,
+    ) -> Solved<Block> {
+        let all = |id| plan.part(nest, id, (start, Some(end)), (end, None));
+        let across = |id: StmtId| {
+            let statement = &nest.model.statements[id];
+            let target =
+                statement.references.iter().find(|own| own.writes && !statement.is_compound());
+            let mut subscripts = target.into_iter().flat_map(|own| own.subscripts.iter().flatten());
+            let other =
+                subscripts.find(|&own| (own - nest.row(id, plan.axis)).as_constant().is_none());
+            plan.pivot.replace(vars::iterator(0), other.unwrap_or(&Aff::default()))
+        };
+        if !self.may_cut(nest, &across)? {
+            return self.compute(nest, operands, &all, &Window::new());
+        }
+        let mut half = |side: fn(Aff, Aff) -> Constraint| {
+            self.compute(
+                nest,
+                operands,
+                &|id| all(id).with(side(across(id), end.clone())),
+                &Window::new(),
+            )
+        };
+        Ok([half(Constraint::lt)?, half(Constraint::ge)?].concat())
+    }
+
+    /// Runs the steps of the piece numbered `panel`, from the cell `first`, on its owner, and sends it to `buffers`.
+    fn panel(
+        &mut self,
+        nest: &Nest,
+        plan: &Factorization,
+        panel: VarId,
+        first: &Aff,
+        buffers: &IndexMap<VarId, VarId>,
+    ) -> Solved<Block> {
+        let (axis, end) = (self.machine.axes[plan.axis].clone(), first + plan.piece);
+        // Within a piece a slot is a fixed distance from its cell. Views with plain subscripts stand for that.
+        let views: IndexMap<_, _> = buffers
+            .keys()
+            .map(|&array| (array, self.new_storage(array, "view", Vec::new())))
+            .collect();
+        let mut operands = plan.operands.clone();
+        for site in nest.sites() {
+            views
+                .get(&nest.reference(site).place.var)
+                .into_iter()
+                .for_each(|&view| operands.store(nest, site, view));
+        }
+        let steps = (first, Some(&end));
+        let seat = Seat { lo: self.expr(first), hi: self.expr(&(&end - 1)), ..axis.me.clone() };
+        let is_mine = equal(axis.owner_of_piece(panel.into()), seat.coordinate.clone());
+        let own = self.compute(
+            nest,
+            &operands,
+            &|id| plan.part(nest, id, steps, steps),
+            &Window::from([(plan.axis, seat)]),
+        )?;
+        let (mut transfers, mut block) = (Vec::new(), Vec::new());
+        for (array, sites) in &plan.readers {
+            for &site in sites {
+                let later = plan.part(nest, site.0, steps, (&end, None));
+                let mut transfer =
+                    self.transfer(nest, site, buffers[array], End::To, &later.into())?;
+                transfer.source = views[array];
+                if !self.is_empty(&transfer.set)? {
+                    self.merge(&mut transfers, transfer)?;
+                }
+            }
+        }
+        let shift =
+            self.constant("shift", axis.slot(self.expr(first)) - self.expr(first), &mut block);
+        block.extend(when(is_mine, own, self.span));
+        block.extend(self.exchange(&transfers, Vec::new())?);
+        for (array, &view) in &views {
+            let home = nest.homes[array];
+            for stmt in &mut block {
+                stmt.rewrite_places(view, &|place| {
+                    place.var = home;
+                    for packing in &self.packings[&home] {
+                        let subscript = &mut place.subscripts[packing.dimension];
+                        *subscript = self.cell_at(packing, subscript) + shift.clone();
+                    }
+                });
+            }
+        }
+        Ok(block)
     }
 }

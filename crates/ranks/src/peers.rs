@@ -96,7 +96,7 @@ impl Builder<'_> {
     ) -> Solved<(Range, Expr)> {
         let (axis, theirs) = (&self.machine.axes[id], Aff::from(me.other().cell(position)));
         let cells = self.range(set, &theirs)?;
-        let Some(piece) = axis.piece.as_int().filter(|_| axis.is_cyclic()) else {
+        let Some(piece) = axis.cyclic_piece() else {
             return Ok((
                 Range::inclusive(axis.owner(cells.start), axis.owner(cells.end)),
                 turn.into(),

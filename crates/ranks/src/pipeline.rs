@@ -11,6 +11,7 @@ use lxopt_poly::StmtId;
 use lxopt_sets::{Aff, Conj, Constraint, Set};
 
 use crate::builder::{Builder, Solved, hull};
+use crate::machine::AxisId;
 use crate::mapping::End;
 use crate::nest::Nest;
 use crate::operands::Operands;
@@ -21,19 +22,25 @@ use crate::transfer::Transfer;
 const STRIPS_PER_RANK: i64 = 8;
 /// A narrower strip would not repay its messages.
 const NARROWEST_STRIP: i64 = 8;
+/// The same for the area of a strip of a cyclic piece.
+const SMALLEST_TILE: i64 = 2048;
 /// The most that a strip leans, in iterations for each cell.
 const STEEPEST_SKEW: i64 = 2;
 
 /// A legal way to run a nest as a wavefront.
+#[derive(Clone)]
 pub(crate) struct Wavefront {
+    /// The first axis along which values move, and in which direction.
+    pub axis: AxisId,
+    pub sign: i64,
     /// Where the sender's cell is nowhere ahead of the receiver's.
-    upstream: Conj,
+    pub upstream: Conj,
     /// For each statement, the row along which strips are cut.
     pub strips: Option<IndexVec<StmtId, Aff>>,
 }
 
 impl Builder<'_> {
-    /// The wavefront of `nest`, if all its statements run on the same blocks and every dependence points one way.
+    /// The wavefront of `nest`, if all its statements run on the same ranks and every dependence points one way.
     pub fn wavefront(&self, nest: &Nest) -> Solved<Option<Wavefront>> {
         let Ok(side) = nest.rows.iter().map(|rows| rows.side()).all_equal_value() else {
             return Ok(None);
@@ -56,18 +63,10 @@ impl Builder<'_> {
                     upstream.add(Constraint::zero(lead));
                     continue;
                 }
-                (forward, backward)
-                    if self.machine.axes[axis].is_cyclic() || !(forward || backward) =>
-                {
-                    return Ok(None);
-                }
-                (forward, _) => {
-                    if forward {
-                        1
-                    } else {
-                        -1
-                    }
-                }
+                (false, false) => return Ok(None),
+                _ if moving.is_some() && self.machine.axes[axis].is_cyclic() => return Ok(None),
+                (true, _) => 1,
+                _ => -1,
             };
             upstream.add(Constraint::ge(lead * sign, 0));
             moving = moving.or(Some((axis, sign)));
@@ -75,20 +74,23 @@ impl Builder<'_> {
         let Some((axis, sign)) = moving else { return Ok(None) };
         let depth = nest.model.statements.iter().map(|own| own.depth()).min().unwrap_or(0);
         for (skew, level) in (0..=STEEPEST_SKEW).cartesian_product(0..depth) {
-            let along = |id: StmtId| nest.rows[id].along(axis).cloned().unwrap_or_default();
+            let along = |id: StmtId| nest.row(id, axis);
             let row = |id: StmtId| nest.model.forward(id, level) + along(id) * (sign * skew);
             let crosses = |id: StmtId| nest.rows[id].uses_only(|own| own != level);
             if nest.rows.indices().all(crosses) && self.may_cut(nest, &row)? {
                 return Ok(Some(Wavefront {
+                    axis,
+                    sign,
                     upstream,
                     strips: Some(nest.rows.indices().map(row).collect()),
                 }));
             }
         }
-        Ok(Some(Wavefront { upstream, strips: None }))
+        Ok(Some(Wavefront { axis, sign, upstream, strips: None }))
     }
 
-    fn may_cut(&self, nest: &Nest, row: &impl Fn(StmtId) -> Aff) -> Solved<bool> {
+    /// Whether `nest` may run in strips along `row`.
+    pub fn may_cut(&self, nest: &Nest, row: &impl Fn(StmtId) -> Aff) -> Solved<bool> {
         for dependence in &nest.dependences {
             let lead = dependence.lead(row);
             let claim = if nest.is_private(dependence.var) {
@@ -128,12 +130,23 @@ impl Builder<'_> {
             ]),
             None => Conj::universe(),
         };
-        let mut passed = Vec::new();
-        for id in nest.rows.indices() {
-            for transfer in self.halo_reads(nest, id, operands, &only(id))? {
-                if is_passed_on(&transfer, self) {
-                    self.merge(&mut passed, transfer.within(&wavefront.upstream))?;
+        let mut reads = |only: &dyn Fn(StmtId) -> Conj| {
+            let mut passed = Vec::new();
+            for id in nest.rows.indices() {
+                for transfer in self.halo_reads(nest, id, operands, &only(id))? {
+                    if is_passed_on(&transfer, self) {
+                        self.merge(&mut passed, transfer.within(&wavefront.upstream))?;
+                    }
                 }
+            }
+            Solved::Ok(passed)
+        };
+        let mut passed = reads(&only)?;
+        if let Some(rows) = &wavefront.strips {
+            let earlier = reads(&|id| Conj::from_iter([Constraint::lt(&rows[id], &ends[0])]))?;
+            for (transfer, earlier) in passed.iter_mut().zip(earlier) {
+                self.spare(transfer, &self.delivered(&earlier)?)?;
+                *transfer = self.settled(transfer.clone())?;
             }
         }
         let mut body = self.half_exchange(&passed, End::To)?;
@@ -145,10 +158,15 @@ impl Builder<'_> {
             rows.iter().zip(&nest.model.statements).map(|(row, own)| self.range(&own.domain, row));
         let ranges: Vec<_> = ranges.try_collect()?;
         let (whole, mut block) = (hull(&ranges), Vec::new());
-        let count = Expr::index(STRIPS_PER_RANK) * (self.machine.ranks.clone() - 1) + 1;
+        let members = self.machine.axes[wavefront.axis].members.as_ref();
+        let count = Expr::index(STRIPS_PER_RANK)
+            * (members.map_or(&self.machine.ranks, |own| &own.count).clone() - 1)
+            + 1;
+        let height = self.machine.axes[wavefront.axis].piece.as_int();
+        let narrowest = height.map_or(0, |height| SMALLEST_TILE / height).max(NARROWEST_STRIP);
         let width = self.constant(
             "strip_width",
-            max(NARROWEST_STRIP.into(), ceil_div(whole.extent(), count)),
+            max(narrowest.into(), ceil_div(whole.extent(), count)),
             &mut block,
         );
         body.insert(0, Stmt::define(last, Expr::from(first) + width.clone() - 1, self.span));

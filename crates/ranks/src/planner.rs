@@ -9,9 +9,10 @@ use lxopt_poly::Scope;
 use lxopt_sets::GaveUp;
 
 use crate::builder::Builder;
+use crate::hoist::Around;
 use crate::mapping::{End, Mapping};
 use crate::step::{Action, Step};
-use crate::syntax::{holds_loop, set};
+use crate::syntax::{holds_loop, scoped, set};
 use crate::transfer::Transfer;
 
 /// Why a function is not shared out.
@@ -46,17 +47,9 @@ pub(crate) struct Planner<'a, 'f> {
     pub original: &'a Function,
     pub fp: FpMode,
     pub held: IndexMap<VarId, Held>,
-    pub remarks: Vec<Diagnostic>,
 }
 
 impl Planner<'_, '_> {
-    pub fn remark(&mut self, span: Span, message: String) {
-        let remark = Diagnostic::remark(span, message);
-        if !self.remarks.contains(&remark) {
-            self.remarks.push(remark);
-        }
-    }
-
     pub fn placement(&self, directives: &[Stmt]) -> Planned<Placement> {
         let mut scope = Scope::default();
         scope.shapes =
@@ -86,7 +79,7 @@ impl Planner<'_, '_> {
         let (entry, mut steps) = (self.held.clone(), Vec::new());
         for (position, stmt) in block.iter().enumerate() {
             self.builder.start(stmt.span);
-            self.redistribute(stmt, scope, &mut steps)?;
+            self.redistribute(starting_at(block, position), scope, &mut steps)?;
             if let StmtKind::Decl(decl) = &stmt.kind
                 && let Some(shape) = &decl.shape
             {
@@ -103,7 +96,6 @@ impl Planner<'_, '_> {
             self.switch(*array, held.current, &mut steps);
         }
         self.held = entry;
-        self.builder.skip_fresh(&mut steps)?;
         Ok(steps)
     }
 
@@ -146,7 +138,7 @@ impl Planner<'_, '_> {
         changes.extend(arms.iter().flatten().flat_map(|inner| inner.changes.clone()));
         let fetches = match stmt.kind {
             StmtKind::For(_) | StmtKind::While(_) | StmtKind::Block(_) => {
-                self.builder.hoist(stmt, scope, &changes, &mut arms[0])?
+                self.builder.hoist(&Around { stmt, scope, changes: &changes }, &mut arms[0])?
             }
             _ => Vec::new(),
         };
@@ -193,10 +185,17 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// Brings the arrays of `stmt` to where the directives now place them.
-    fn redistribute(&mut self, stmt: &Stmt, scope: &Scope, steps: &mut Vec<Step>) -> Planned<()> {
-        for (array, held) in self.held.clone().into_iter().filter(|own| stmt.mentions(own.0)) {
-            let mapping = self.wanted(array, std::slice::from_ref(stmt), &scope.directives)?;
+    /// Brings the arrays of `stmts` to where the directives now place them.
+    fn redistribute(
+        &mut self,
+        stmts: &[Stmt],
+        scope: &Scope,
+        steps: &mut Vec<Step>,
+    ) -> Planned<()> {
+        let Some(stmt) = stmts.first() else { return Ok(()) };
+        let is_used = |array| stmts.iter().any(|own| own.mentions(array));
+        for (array, held) in self.held.clone().into_iter().filter(|own| is_used(own.0)) {
+            let mapping = self.wanted(array, stmts, &scope.directives)?;
             let mut homes = [held.current].into_iter().chain(held.others.iter().map(|own| own.0));
             let home = homes
                 .find(|home| self.builder.homes[home].mapping == mapping)
@@ -215,7 +214,7 @@ impl Planner<'_, '_> {
                 });
             if self.switch(array, home, steps) {
                 let name = self.builder.function.name_of(array);
-                self.remark(stmt.span, format!("'{name}' is redistributed before this"));
+                self.builder.remark(stmt.span, format!("'{name}' is redistributed before this"));
             }
         }
         Ok(())
@@ -233,8 +232,8 @@ impl Planner<'_, '_> {
                 [(old, &homes[&old].mapping), (home, &homes[&home].mapping)],
                 &homes[&home].bounds,
             );
-            let (action, span) = (Action::Move(transfer), self.builder.span);
-            steps.push(Step { fetches: Vec::new(), action, changes: vec![array], span });
+            let origin = scoped(Vec::new(), self.builder.span);
+            steps.push(Step { changes: vec![array], ..step(&origin, Action::Move(transfer)) });
         }
         is_stale
     }
@@ -252,16 +251,18 @@ impl Planner<'_, '_> {
             .collect_vec();
         let placement = self.placement(&directives)?;
         let mapping = self.builder.mapping_of(&placement, array, &assigned);
-        if mapping.is_none() {
-            let name = self.builder.function.name_of(array);
-            let message = format!(
-                "every rank holds all of '{name}', as the arguments do not fix its cells as a strided permutation"
-            );
-            self.remark(
-                directives.last().map_or(span.unwrap_or_default(), |last| last.span),
-                message,
-            );
-        }
+        let name = self.builder.function.name_of(array);
+        let message = match &mapping {
+            None => format!(
+                "every rank holds all of '{name}', as the arguments do not fix its cells, one axis for each subscript"
+            ),
+            Some(own) if own.is_skewed() => {
+                format!("every rank has room for all of '{name}', as its alignment is skewed")
+            }
+            Some(own) => return Ok(own.clone()),
+        };
+        self.builder
+            .remark(directives.last().map_or(span.unwrap_or_default(), |last| last.span), message);
         Ok(mapping.unwrap_or_default())
     }
 
@@ -273,7 +274,13 @@ impl Planner<'_, '_> {
 
 /// A step for `stmt` that needs no message first.
 pub(crate) fn step(stmt: &Stmt, action: Action) -> Step {
-    Step { fetches: Vec::new(), action, changes: stmt.changed(), span: stmt.span }
+    Step {
+        fetches: Vec::new(),
+        action,
+        changes: stmt.changed(),
+        origin: stmt.clone(),
+        span: stmt.span,
+    }
 }
 
 /// The transfer of all the elements within `bounds` from one array and its owners to another.
@@ -284,8 +291,20 @@ pub(crate) fn whole([from, to]: [(VarId, &Mapping); 2], bounds: &lxopt_sets::Con
         target: to.0,
         sides: [from.1.side(), to.1.side()],
         set,
+        held: lxopt_sets::Set::empty(),
         bounds: bounds.clone(),
     }
+}
+
+/// The statements whose arrays move before the one at `position`. Groups all get theirs before any starts, since a
+/// rank that is at work sends nothing.
+fn starting_at(block: &[Stmt], position: usize) -> &[Stmt] {
+    let is_directive = |stmt: &&Stmt| matches!(stmt.kind, StmtKind::Directive(_));
+    let mut directives = block[..position].iter().rev().take_while(is_directive);
+    let most =
+        if directives.any(|own| own.attrs.has(lxopt_ir::attr::GROUP)) { block.len() } else { 1 };
+    let rest = &block[position..];
+    &rest[..rest.iter().take(most).take_while(|own| !is_directive(own)).count()]
 }
 
 /// Adds the directives of `block` that are in force at the first use of `array`, and returns where that is.

@@ -7,6 +7,7 @@ use crate::builder::{Builder, Solved};
 use crate::cores::Core;
 use crate::nest::Nest;
 use crate::operands::{Fetch, Operands};
+use crate::slabs::Slabs;
 use crate::syntax::scoped;
 use crate::transfer::Transfer;
 
@@ -16,6 +17,8 @@ pub(crate) struct Step {
     pub action: Action,
     /// The variables and arrays, of the original function, that it assigns or declares.
     pub changes: Vec<VarId>,
+    /// The statement that it runs.
+    pub origin: Stmt,
     pub span: Span,
 }
 
@@ -45,19 +48,39 @@ impl Builder<'_> {
     }
 
     fn emit_step(&mut self, step: Step) -> Solved<Block> {
-        let (mut block, mut transfers) = (Vec::new(), Vec::new());
-        for fetch in step.fetches {
-            block.extend(fetch.declare);
-            transfers
-                .extend(fetch.transfers.into_iter().filter(|own| !own.set.pieces().is_empty()));
+        let Step { mut fetches, action, span, .. } = step;
+        self.start(span);
+        let slabs = match &action {
+            Action::Phase(phase) => self.slabs(phase, &mut fetches)?,
+            _ => None,
+        };
+        let (mut block, mut transfers, mut borrowed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut rooms = fetches.iter().filter_map(|fetch| fetch.room.as_ref());
+        let is_lent = rooms.any(|room| self.lenders.contains(&room.buffer));
+        for fetch in fetches {
+            if let Some(room) = &fetch.room {
+                block.extend(self.declare_buffer(room)?);
+            }
+            for transfer in fetch.transfers {
+                transfers.push(self.settled(transfer)?);
+            }
+            for transfer in &fetch.borrowed {
+                borrowed.extend(self.copy_locally(transfer)?);
+            }
         }
+        transfers.retain(|own| !own.set.pieces().is_empty());
         let has_buffers = !block.is_empty();
-        self.start(step.span);
-        let [meanwhile, after] = match step.action {
+        self.start(span);
+        let [meanwhile, after] = match action {
             Action::Run(body) => [Vec::new(), body],
             Action::Declare(home, is_cleared) => [Vec::new(), self.declare_home(home, is_cleared)],
             Action::Move(transfer) => [Vec::new(), self.exchange(&[transfer], Vec::new())?],
-            Action::Phase(phase) => self.emit_phase(&phase, &transfers)?,
+            Action::Phase(phase) => {
+                let overlaps = borrowed.is_empty()
+                    && !transfers.is_empty()
+                    && transfers.iter().all(Transfer::is_in_place);
+                self.emit_phase(&phase, slabs, overlaps)?
+            }
             Action::Control(mut stmt, arms) => {
                 for (inner, steps) in stmt.kind.blocks_mut().into_iter().zip(arms) {
                     *inner = self.emit(steps)?;
@@ -65,16 +88,22 @@ impl Builder<'_> {
                 [Vec::new(), vec![stmt]]
             }
         };
-        self.start(step.span);
-        block.extend(self.exchange(&transfers, meanwhile)?);
-        block.extend(after);
-        Ok(if has_buffers { vec![scoped(block, step.span)] } else { block })
+        self.start(span);
+        block.extend([self.exchange(&transfers, meanwhile)?, borrowed, after].concat());
+        Ok(if has_buffers && !is_lent { vec![scoped(block, span)] } else { block })
     }
 
-    /// What may run while `arriving` is under way, and the rest.
-    fn emit_phase(&mut self, phase: &Phase, arriving: &[Transfer]) -> Solved<[Block; 2]> {
-        let overlaps = !arriving.is_empty() && arriving.iter().all(Transfer::is_in_place);
-        let [meanwhile, mut rest] = self.compute_phase(phase, overlaps)?;
+    /// What may run while the halos arrive if `overlaps`, and the rest.
+    fn emit_phase(
+        &mut self,
+        phase: &Phase,
+        slabs: Option<Slabs>,
+        overlaps: bool,
+    ) -> Solved<[Block; 2]> {
+        let [meanwhile, mut rest] = match slabs {
+            Some(slabs) => [Vec::new(), self.compute_slabs(phase, slabs)?],
+            None => self.compute_phase(phase, overlaps)?,
+        };
         for reduction in &phase.nest.reductions {
             rest = vec![scoped(self.reduce(reduction, rest), self.span)];
         }

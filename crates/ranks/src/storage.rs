@@ -8,11 +8,12 @@ use lxopt_ir::{
     AttrValue, Block, Decl, Dim, Entry, Expr, Range, Shape, Stmt, StmtKind, VarId, attr,
 };
 use lxopt_poly::{Model, Scope, vars};
-use lxopt_sets::{Aff, Conj, Constraint, Set};
+use lxopt_sets::{Aff, Conj, Constraint};
 
 use crate::builder::{Builder, Solved};
 use crate::machine::AxisId;
 use crate::mapping::{Mapping, stride_of};
+use crate::operands::{Operands, Room};
 use crate::syntax::{all, ceil_div, div, max, min};
 
 /// How far a rank reaches below and above its block, in cells.
@@ -121,21 +122,38 @@ impl Builder<'_> {
         let mut block = self.declare_home(var, false);
         let decl = block.last_mut().expect("it ends with the declaration");
         let StmtKind::Decl(Decl { shape: Some(shape), .. }) = &decl.kind else { unreachable!() };
-        let holds = self.holds(var, shape).into_iter().map(Entry::from).collect();
+        let holds = (!self.homes[&var].mapping.is_skewed()).then(|| self.holds(var, shape));
         decl.attrs.set_expr(attr::PART, position as i64);
-        decl.attrs.set(attr::HOLDS, AttrValue::Tuple(holds));
+        if let Some(holds) = holds {
+            decl.attrs
+                .set(attr::HOLDS, AttrValue::Tuple(holds.into_iter().map(Entry::from).collect()));
+        }
         decl.attrs.set_flag(attr::KEEP);
         block
     }
 
-    /// Declares a buffer that has room for the elements of `set`.
-    pub fn declare_buffer(&mut self, var: VarId, home: VarId, set: &Set) -> Solved<Block> {
+    /// Declares a buffer: the box around what it needs.
+    pub fn declare_buffer(&mut self, room: &Room) -> Solved<Block> {
         let mut ranges = Vec::new();
-        for (dimension, whole) in self.homes[&home].ranges.iter().enumerate() {
-            let needed = self.range(set, &vars::subscript(dimension).into())?;
+        for (dimension, whole) in self.homes[&room.home].ranges.iter().enumerate() {
+            let needed = self.range(&room.needed, &vars::subscript(dimension).into())?;
             ranges.push(intersection(whole, &needed));
         }
-        Ok(self.declare(var, ranges))
+        Ok(self.declare(room.buffer, ranges))
+    }
+
+    /// Makes room for the halos that `operands` use.
+    pub fn widen_halos(&mut self, operands: &Operands) {
+        for &(home, position, (below, above)) in &operands.halos {
+            let halo = &mut self.homes[&home].halo[position];
+            *halo = (halo.0.max(below), halo.1.max(above));
+        }
+    }
+
+    /// Whether the slots of the elements of `storage` depend on any of `changed`.
+    pub fn is_shifted_by(&self, storage: VarId, changed: &[VarId]) -> bool {
+        let cells = self.packings[&storage].iter().flat_map(|own| own.cell.vars());
+        cells.into_iter().any(|var| self.names_any(var, changed))
     }
 
     /// The cell of `subscript` in a packed dimension.
@@ -144,13 +162,19 @@ impl Builder<'_> {
     }
 
     /// The values of `cell` at the subscripts in `ranges`.
-    fn cells_of(&self, cell: &Aff, ranges: &[Range]) -> Range {
-        let Some((dimension, stride)) = stride_of(cell, ranges.len()) else {
-            return Range::inclusive(self.expr(cell), self.expr(cell));
+    pub fn cells_of(&self, cell: &Aff, ranges: &[Range]) -> Range {
+        let end = |sign: i64| {
+            self.symbols.expr(cell, &|var| {
+                let dimension = (0..ranges.len()).find(|&own| vars::subscript(own) == var);
+                let range = &ranges[dimension.expect("a cell names subscripts")];
+                if cell.coefficient(var) * sign > 0 {
+                    range.past_end() - 1
+                } else {
+                    range.start.clone()
+                }
+            })
         };
-        let ends = [ranges[dimension].start.clone(), ranges[dimension].past_end() - 1];
-        let [first, last] = ends.map(|end| self.symbols.expr(cell, &|_| end.clone()));
-        if stride > 0 { Range::inclusive(first, last) } else { Range::inclusive(last, first) }
+        Range::inclusive(end(-1), end(1))
     }
 
     fn declare(&mut self, var: VarId, mut ranges: Vec<Range>) -> Block {

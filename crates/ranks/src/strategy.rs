@@ -3,9 +3,10 @@
 //! 1. all ranks at once, with messages only before and after;
 //! 2. the same for each of the loops that it splits into;
 //! 3. as a pipeline of strips;
-//! 4. its outer loop on every rank, and what is inside by the same rules;
-//! 5. one rank after another;
-//! 6. all of it on every rank, which is always right.
+//! 4. as a factorization, in panels;
+//! 5. its outer loop on every rank, and what is inside by the same rules;
+//! 6. one rank after another;
+//! 7. all of it on every rank, which is always right.
 
 use itertools::Itertools;
 use lxopt_ir::Stmt;
@@ -16,6 +17,7 @@ use crate::cores::ROUND;
 use crate::fission;
 use crate::nest::Nest;
 use crate::operands::Operands;
+use crate::pipeline::Wavefront;
 use crate::planner::{Planned, Planner, step};
 use crate::step::{Action, Phase, Step};
 use crate::syntax::holds_loop;
@@ -54,7 +56,7 @@ impl Planner<'_, '_> {
             None => "not all of it can be shared out".into(),
         };
         if let Some(parts) = parts {
-            self.remark(
+            self.builder.remark(
                 stmt.span,
                 format!(
                     "the loop is split in {} with messages between, as {obstacle}",
@@ -70,7 +72,7 @@ impl Planner<'_, '_> {
         if may_descend {
             return self.descend(stmt, on_owners, scope, &obstacle);
         }
-        self.remark(stmt.span, format!("the loop is not shared out, as {obstacle}"));
+        self.builder.remark(stmt.span, format!("the loop is not shared out, as {obstacle}"));
         self.phase(stmt, everywhere)
     }
 
@@ -81,21 +83,26 @@ impl Planner<'_, '_> {
         scope: &mut Scope,
         obstacle: &str,
     ) -> Planned<Vec<Step>> {
-        if let Some(panels) = self.builder.in_panels(stmt, nest)? {
-            self.remark(
-                stmt.span,
-                format!("the loop runs in panels of one cyclic piece, as {obstacle}"),
+        if let Some(plan) = self.builder.factorization(stmt, nest)? {
+            let steps = plan.group();
+            let message = format!(
+                "the loop runs in panels of one cyclic piece, and updates the rest every {steps} steps, as {obstacle}"
             );
-            return self.control(&panels, scope);
+            self.builder.remark(stmt.span, message);
+            let groups = self.builder.groups_of_steps(nest, &plan)?;
+            return Ok(vec![Step {
+                fetches: plan.operands.fetches,
+                ..step(stmt, Action::Run(vec![groups]))
+            }]);
         }
-        self.remark(
+        self.builder.remark(
             stmt.span,
             format!("every rank runs this loop and messages go in each iteration, as {obstacle}"),
         );
         let mut steps = self.control(stmt, scope)?;
         self.builder.start(stmt.span);
         if self.builder.run_cores_ahead(stmt, nest, &mut steps[0])? {
-            self.remark(
+            self.builder.remark(
                 stmt.span,
                 format!("the core of each block runs up to {ROUND} iterations ahead of its rim"),
             );
@@ -125,6 +132,9 @@ impl Planner<'_, '_> {
         let Some(wavefront) = wavefront.filter(|own| may_be_serial || own.strips.is_some()) else {
             return Ok(None);
         };
+        if self.builder.machine.axes[wavefront.axis].is_cyclic() {
+            return self.cyclic_pipeline(stmt, nest, &wavefront, obstacle);
+        }
         let mut operands = self.builder.operands(nest)?;
         if !operands.write_backs.is_empty() {
             return Ok(None);
@@ -134,19 +144,39 @@ impl Planner<'_, '_> {
         } else {
             "on one rank after another"
         };
-        self.remark(stmt.span, format!("the loop runs {how}, as {obstacle}"));
+        self.builder.remark(stmt.span, format!("the loop runs {how}, as {obstacle}"));
         self.reserve(nest, &operands)?;
         let body = self.builder.pipeline(nest, &wavefront, &mut operands)?;
         Ok(Some(vec![Step { fetches: operands.fetches, ..step(stmt, Action::Run(body)) }]))
     }
 
+    /// A pipeline for each round of pieces, unless the inner loops could run on all ranks at once.
+    fn cyclic_pipeline(
+        &mut self,
+        stmt: &Stmt,
+        nest: &Nest,
+        wavefront: &Wavefront,
+        obstacle: &str,
+    ) -> Planned<Option<Vec<Step>>> {
+        let mut inner = nest.clone();
+        inner.dependences.retain(|own| own.carrier != Some(0));
+        let is_serial = nest.rows.iter().all(|rows| rows.uses_only(|depth| depth == 0))
+            || inner.crossing(&self.builder.solver)?.is_some();
+        if !is_serial || wavefront.strips.is_none() {
+            return Ok(None);
+        }
+        let Some(rounds) = self.builder.rounds(stmt, nest, wavefront)? else { return Ok(None) };
+        self.reserve(nest, &Operands::default())?;
+        let message =
+            format!("each round of cyclic pieces runs as a pipeline of strips, as {obstacle}");
+        self.builder.remark(stmt.span, message);
+        Ok(Some(vec![rounds]))
+    }
+
     /// Makes room for the halos of `nest`, and gives an owner to each cell on which it runs.
     fn reserve(&mut self, nest: &Nest, operands: &Operands) -> Planned<()> {
         let builder = &mut *self.builder;
-        for &(home, position, (below, above)) in &operands.halos {
-            let halo = &mut builder.homes[&home].halo[position];
-            *halo = (halo.0.max(below), halo.1.max(above));
-        }
+        builder.widen_halos(operands);
         for (id, rows) in nest.rows.iter_enumerated() {
             for (axis, cells) in builder.cells_to_cover(nest, id, rows)?.ok_or(GaveUp::TooLarge)? {
                 builder.machine.cover(axis, cells);
@@ -197,7 +227,7 @@ impl Planner<'_, '_> {
                 operands.fetches.iter().filter(|own| !own.transfers.is_empty()).map(|own| {
                     format!(
                         "{} '{}'",
-                        if own.declare.is_empty() { "the halo of" } else { "a buffer of" },
+                        if own.room.is_none() { "the halo of" } else { "a buffer of" },
                         function.name_of(own.array)
                     )
                 });
@@ -214,7 +244,7 @@ impl Planner<'_, '_> {
                 format!("the ranks share this loop; each fetches {needs}{returns}"),
             ));
         }
-        remarks.into_iter().for_each(|(span, message)| self.remark(span, message));
+        remarks.into_iter().for_each(|(span, message)| self.builder.remark(span, message));
     }
 }
 

@@ -5,7 +5,7 @@
 //! cell. An element goes once, however many of the receiver's cells need it, and both ends run the same loops.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Stmt, StmtKind, Type, VarId};
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Stmt, StmtKind, Type, UnaryOp, VarId};
 use lxopt_poly::vars;
 use lxopt_sets::{Aff, Conj, Set, Var};
 
@@ -26,6 +26,8 @@ pub(crate) struct Transfer {
     pub sides: [Side; 2],
     /// Over [`vars::subscript`] and [`End::cell`].
     pub set: Set,
+    /// Elements with a cell of the receiver. One whose rank has any such cell is not sent, as it is already there.
+    pub held: Set,
     /// The subscripts of the whole array.
     pub bounds: Conj,
 }
@@ -53,7 +55,17 @@ impl Transfer {
 
     /// The same, for the points in `conj`.
     pub fn within(&self, conj: &Conj) -> Self {
-        Self { set: restrict(&self.set, conj), ..self.clone() }
+        self.among(&conj.clone().into())
+    }
+
+    /// The same, for the points in `set`.
+    pub fn among(&self, set: &Set) -> Self {
+        Self { set: self.set.intersect(set), ..self.clone() }
+    }
+
+    /// The variables for the cells of one end.
+    pub fn cells(&self, end: End) -> Vec<Var> {
+        self.side(end).picked().map(|own| end.cell(own.0)).collect()
     }
 }
 
@@ -88,9 +100,19 @@ impl Builder<'_> {
             .collect_vec();
         let subscripts = element.iter().map(|own| Expr::from(own.1)).collect_vec();
         let value = Expr::load(transfer.source, subscripts.clone());
-        let copy = Stmt::assign(Access::new(transfer.target, subscripts), value, self.span);
+        let mut copy = Stmt::assign(Access::new(transfer.target, subscripts), value, self.span);
 
-        let (mut set, cyclic) = self.between_blocks(transfer)?;
+        let (mut set, cyclic) = self.between_blocks(transfer, &transfer.set, &End::BOTH)?;
+        let (held, holders) = self.between_blocks(transfer, &transfer.held, &[End::To])?;
+        if !held.pieces().is_empty() {
+            if holders.is_empty() {
+                set = self.solver.coalesce(&self.solver.subtract(&set, &held)?)?;
+            } else {
+                let (search, is_held) =
+                    self.membership(&held, &transfer.bounds, &element, &holders)?;
+                copy = guarded(search, Expr::Unary(UnaryOp::Not, is_held.into()), copy);
+            }
+        }
         let (mut owned, mut searched) = (Vec::new(), Vec::new());
         for (owner, var) in cyclic {
             match self.cell_of_element(&set, var, rank)? {
@@ -113,17 +135,22 @@ impl Builder<'_> {
             let shadows: Vec<_> =
                 set.pieces().iter().map(|piece| self.solver.shadow(piece, &cells)).try_collect()?;
             let hull = self.solver.hull(&shadows, &Conj::universe())?.intersect(&transfer.bounds);
-            let guarded = self.if_member(&set, &hull, &element, &searched, copy)?;
-            loops = self.scan(&hull, &element, guarded, &owned)?;
+            let (search, is_needed) = self.membership(&set, &hull, &element, &searched)?;
+            loops = self.scan(&hull, &element, guarded(search, is_needed, copy), &owned)?;
             unswitch(&mut loops);
         }
         Ok(Copies { loops, target: transfer.target })
     }
 
-    /// The set for one pair of blocks, and the cells along cyclic axes that are still in it.
-    fn between_blocks(&mut self, transfer: &Transfer) -> Solved<(Set, Vec<(Owner, Var)>)> {
-        let (mut set, mut cyclic, mut blocks) = (transfer.set.clone(), Vec::new(), Vec::new());
-        for end in End::BOTH {
+    /// `set` for the blocks at some `ends` of `transfer`, and the cells along cyclic axes that are still in it.
+    fn between_blocks(
+        &mut self,
+        transfer: &Transfer,
+        set: &Set,
+        ends: &[End],
+    ) -> Solved<(Set, Vec<(Owner, Var)>)> {
+        let (mut set, mut cyclic, mut blocks) = (set.clone(), Vec::new(), Vec::new());
+        for &end in ends {
             for (position, axis) in transfer.side(end).picked() {
                 let (cell, seat) =
                     (end.cell(position), self.machine.axes[axis].ends[end as usize].exprs());
@@ -158,15 +185,14 @@ impl Builder<'_> {
         Ok(None)
     }
 
-    /// `copy`, if the element is in a piece of `set` together with cells of the `searched` owners.
-    fn if_member(
+    /// Statements, and a test after them, for whether the element is in a piece of `set` together with cells of the `searched` owners.
+    fn membership(
         &mut self,
         set_of_pair: &Set,
         hull: &Conj,
         element: &[(Var, VarId)],
         searched: &[(Owner, Var)],
-        copy: Stmt,
-    ) -> Solved<Stmt> {
+    ) -> Solved<(Block, Expr)> {
         let named: Vec<_> =
             element.iter().map(|own| (own.0, self.parameter(&own.1.into()))).collect();
         let (needed, span) = (self.function.new_local("needed", Type::BOOL, None), self.span);
@@ -196,11 +222,10 @@ impl Builder<'_> {
         }
         let known = Expr::chain(BinaryOp::Or, tests).unwrap_or(Expr::bool(false));
         if searches.is_empty() {
-            return Ok(when(known, vec![copy], span).remove(0));
+            return Ok((searches, known));
         }
         searches.insert(0, Stmt::define(needed, known, span));
-        searches.extend(when(needed.into(), vec![copy], span));
-        Ok(scoped(searches, span))
+        Ok((searches, needed.into()))
     }
 
     /// The test for `piece` with no loop, if each searched cell just has a range of its own.
@@ -222,4 +247,11 @@ impl Builder<'_> {
         }
         Some(all(tests))
     }
+}
+
+/// `copy`, if `test` holds after `search`.
+fn guarded(mut search: Block, test: Expr, copy: Stmt) -> Stmt {
+    let span = copy.span;
+    search.extend(when(test, vec![copy], span));
+    if search.len() == 1 { search.remove(0) } else { scoped(search, span) }
 }

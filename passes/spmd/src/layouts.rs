@@ -9,6 +9,8 @@ use lxopt_ir::{
     Align, BinaryOp, Block, Dim, Directive, Distribute, Expr, Format, Function, Range, Role, Shape,
     Span, Stmt, StmtKind, Type, Var, VarId,
 };
+use lxopt_poly::tidy;
+use lxopt_ranks::Aligned;
 
 /// An assignment, as the iterator that each subscript of each of its arrays follows. The target comes first.
 pub(crate) struct Use {
@@ -102,6 +104,19 @@ fn grow(mut layout: Layout, uses: &[Use]) -> Layout {
             own.spread(iterator, group, &mut layout);
         }
     }
+    // A matrix that follows no loop of the others is spread all the same, or memory would not shrink with more ranks.
+    let all = uses.iter().flat_map(|own| &own.arrays);
+    let rank = all
+        .clone()
+        .filter(|own| layout.contains_key(&own.0))
+        .map(|own| own.1.len())
+        .max()
+        .unwrap_or(0);
+    for (number, (array, follows)) in all.enumerate().filter(|own| own.1.1.len() >= rank.max(2)) {
+        if let Some(dimension) = follows.iter().position(Option::is_some) {
+            layout.entry(*array).or_insert((dimension, uses.len() + 1 + number));
+        }
+    }
     layout
 }
 
@@ -146,36 +161,91 @@ pub(crate) fn directives(
             }
             continue;
         }
-        let hull = |op, ends: Vec<Expr>| {
-            Expr::chain(op, ends.into_iter().unique()).expect("a group has an array")
-        };
-        let start = hull(BinaryOp::Min, ranges.iter().map(|own| own.start.clone()).collect());
-        let whole = Range::exclusive(
-            start,
-            hull(BinaryOp::Max, ranges.iter().map(Range::past_end).collect()),
-        );
-        let target = function.vars.push(Var {
-            name: "E".into(),
-            role: Role::Template,
-            ty: Type::INDEX,
-            rank: Some(1),
-        });
-        list.push(Directive::Template(
-            target,
-            Shape { dims: vec![Dim::Range(whole)], ..Shape::default() },
-        ));
-        for array in arrays {
-            let dummy = function.new_iterator("i");
-            let dummies = (0..bounded[&array].dims.len())
-                .map(|own| (own == layout[&array].0).then_some(dummy));
-            list.push(Directive::Align(Align {
-                array,
-                dummies: dummies.collect(),
-                target,
-                cell: vec![Some(dummy.into())],
-            }));
-        }
-        list.push(Directive::Distribute(Distribute { target, formats: vec![format] }));
+        let along = arrays.iter().map(|array| (*array, vec![Some(layout[array].0)])).collect_vec();
+        list.extend(along_dimensions(function, &along, format, bounded));
     }
-    list.into_iter().map(|directive| Stmt::new(StmtKind::Directive(directive), span)).collect()
+    statements(list, span)
+}
+
+/// The directives for a grid whose axes follow `rows` and `columns`. A matrix that follows one only gives the other a
+/// dimension too, so that no rank holds more than its share.
+pub(crate) fn grid_directives(
+    function: &mut Function,
+    [rows, columns]: [&Layout; 2],
+    format: Format,
+    bounded: &IndexMap<VarId, Shape>,
+) -> Block {
+    let dimensions = |array: &VarId| {
+        let [first, second] = [rows, columns].map(|layout| layout.get(array).map(|own| own.0));
+        let free = |taken| (0..bounded[array].dims.len()).find(|&own| Some(own) != taken);
+        let second = second.filter(|_| second != first).or_else(|| free(first));
+        (*array, vec![first.or_else(|| free(second)), second])
+    };
+    let along = rows.keys().chain(columns.keys()).sorted().dedup().map(dimensions).collect_vec();
+    statements(along_dimensions(function, &along, format, bounded), function.span)
+}
+
+/// A template with which each array is aligned by some of its dimensions.
+fn along_dimensions(
+    function: &mut Function,
+    arrays: &[(VarId, Vec<Option<usize>>)],
+    format: Format,
+    bounded: &IndexMap<VarId, Shape>,
+) -> Vec<Directive> {
+    let mut aligned = Vec::new();
+    for (array, dimensions) in arrays {
+        let dims = &bounded[array].dims;
+        let dummy = |own| {
+            dimensions
+                .iter()
+                .position(|&used| used == Some(own))
+                .map(|at| function.new_iterator(["i", "j"][at]))
+        };
+        let dummies = (0..dims.len()).map(dummy).collect_vec();
+        let cell =
+            |own: &Option<usize>| Some((dummies[(*own)?]?.into(), dims[(*own)?].range()?.clone()));
+        aligned.push(Aligned {
+            array: *array,
+            cells: dimensions.iter().map(cell).collect(),
+            dummies,
+        });
+    }
+    template(function, aligned, format)
+}
+
+/// A distributed template that is just large enough for `arrays`, and their alignments.
+pub(crate) fn template(
+    function: &mut Function,
+    arrays: Vec<Aligned>,
+    format: Format,
+) -> Vec<Directive> {
+    let rank = arrays[0].cells.len();
+    let dim = |position: usize| {
+        let ranges = arrays.iter().filter_map(|own| Some(&own.cells[position].as_ref()?.1));
+        let start =
+            Expr::chain(BinaryOp::Min, ranges.clone().map(|own| own.start.clone()).unique());
+        let end = Expr::chain(BinaryOp::Max, ranges.map(Range::past_end).unique());
+        let [start, end] = [start, end].map(|own| tidy(own.unwrap_or(0.into()), function));
+        Dim::Range(Range::exclusive(start, end))
+    };
+    let shape = Shape { dims: (0..rank).map(dim).collect(), ..Shape::default() };
+    let target = function.vars.push(Var {
+        name: "E".into(),
+        role: Role::Template,
+        ty: Type::INDEX,
+        rank: Some(rank),
+    });
+    let alignments = arrays.into_iter().map(|Aligned { array, dummies, cells }| {
+        let cell = cells.into_iter().map(|own| Some(own?.0)).collect();
+        Directive::Align(Align { array, dummies, target, cell })
+    });
+    let distribute = Directive::Distribute(Distribute { target, formats: vec![format; rank] });
+    [Directive::Template(target, shape)].into_iter().chain(alignments).chain([distribute]).collect()
+}
+
+pub(crate) fn statements(directives: Vec<Directive>, span: Span) -> Block {
+    directives
+        .into_iter()
+        .map(|directive| Stmt::new(StmtKind::Directive(directive), span))
+        .collect()
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use itertools::Itertools;
 use lxopt_interp::{Argument, Arguments, Inputs, Interpreter};
-use lxopt_ir::{Function, Module, Scalar};
+use lxopt_ir::{Function, Module, Scalar, attr};
 use lxopt_pass::{Pipeline, Settings};
 use lxopt_spmd::Skeleton;
 
@@ -19,6 +19,8 @@ const MOST_STEPS: u64 = 5_000_000;
 
 #[derive(Default)]
 pub struct Batch {
+    /// Whether a function may be beyond the limits of the pass.
+    pub allows_one_rank: bool,
     module: Module,
     cases: Vec<u8>,
     /// The sizes of each case.
@@ -36,6 +38,8 @@ impl Batch {
         if let Err(error) = pipeline.run(&mut module, &Settings::default(), &mut ()) {
             panic!("{error}\n{function}");
         }
+        let is_shared = module.functions[0].body.iter().any(|stmt| stmt.attrs.has(attr::SCATTER));
+        assert!(is_shared || self.allows_one_rank, "rank 0 runs all of:\n{function}");
         let skeleton = Skeleton::of(&module.functions[0]);
         for (&size, seed) in sizes.iter().zip(0..) {
             let inputs = Inputs { size, spread: size / 3, seed, ..Inputs::default() };

@@ -62,6 +62,7 @@ fn alignment(
         (Some(dummy), 6..=7) => format!("{dummy} + {}", rng.i64(-2..=2)),
         (Some(dummy), 8) => format!("2*{dummy} + 1"),
         (Some(dummy), 9) => format!("5 - {dummy}"),
+        (Some(dummy), 10) if !free.is_empty() => format!("{dummy} - {}", free.remove(0)),
         (_, odd) if odd % 2 == 1 => rng.i64(0..4).to_string(),
         _ => "*".into(),
     });

@@ -66,3 +66,46 @@ fn figure_1_sends_only_c() {
         assert_eq!(predicted(function, &[lxopt_align::ALIGN, SPMD], ranks), least, "{ranks} ranks");
     }
 }
+
+#[test]
+fn a_value_that_is_needed_again_is_not_sent_again() {
+    for ranks in RANKS {
+        let block = move |at: i64| at / ((N + ranks - 1) / ranks);
+        let points = || itertools::iproduct!(0..N, 0..N);
+        let two_references = (1..N).flat_map(|i| {
+            let first = [i - 1, N - i, 0].map(|at| (at, block(i)));
+            first.into_iter().chain([N - i, i / 2].map(|at| (at, i / 2 % ranks)))
+        });
+        let two_references = two_references.enumerate().map(|(number, (at, reader))| {
+            // What a rank has fetched for its blocks does not serve its cyclic cells.
+            ([(number % 5 / 3) as i64, 0, at], block(at), reader)
+        });
+        let two_nests = points().flat_map(|(i, j)| {
+            let first = (j <= i).then_some(0).into_iter();
+            first.chain([(j == 0).into()]).map(move |version| ([version, j, i], block(j), block(i)))
+        });
+        let growing = points().filter(|(k, i)| i < k).flat_map(|(k, i)| {
+            [
+                ([0, 0, k - 1 - i], block(k - 1 - i), i % ranks),
+                ([1, 0, k], (k - 1) % ranks, block(k)),
+            ]
+        });
+        let fixed_row = points().filter(|own| own.0 > 0).flat_map(|(k, j)| {
+            [(k - 1, N - 1 - j), (0, j / 2)].map(|(row, at)| ([0, row, at], block(at), block(j)))
+        });
+        let leaning = itertools::iproduct!(1..N, 1..N - 1, [-1, 1])
+            .map(|(i, j, side)| ([0, i - 1, j + side], block(i - 1), block(i)));
+        let expected = [
+            least(two_references),
+            least(two_nests),
+            least(growing),
+            least(fixed_row),
+            least(leaning),
+        ];
+        let found = functions("test/spmd/Inputs/once.ir")
+            .iter()
+            .map(|own| predicted(own, &[SPMD], ranks))
+            .collect::<Vec<_>>();
+        assert_eq!(found, expected, "{ranks} ranks");
+    }
+}

@@ -9,7 +9,7 @@ use std::process::Command;
 use batch::Batch;
 use directives::with_random_directives;
 use itertools::Itertools;
-use lxopt_ir::Function;
+use lxopt_ir::{Function, StmtKind};
 use lxopt_testkit::{Features, random_function, seeds};
 
 /// From below the number of ranks to several cyclic pieces for each.
@@ -32,10 +32,22 @@ fn examples_and_patterns() {
             }
         }
     }
-    for file in ["examples/partition.ir", "examples/restructure.ir", "test/spmd/Inputs/patterns.ir"]
-    {
-        functions(file).iter().for_each(|function| batch.add(function, "spmd", &SIZES));
+    for file in [
+        "examples/partition",
+        "examples/restructure",
+        "test/spmd/Inputs/patterns",
+        "test/spmd/Inputs/once",
+    ] {
+        functions(&format!("{file}.ir"))
+            .iter()
+            .for_each(|function| batch.add(function, "spmd", &SIZES));
     }
+    functions("examples/partition.ir")
+        .iter()
+        .for_each(|own| batch.add(own, "partition,spmd", &SIZES));
+    functions("test/spmd/groups.ir").iter().for_each(|own| batch.add(own, "spmd", &SIZES));
+    // Elimination with more than one group of steps.
+    batch.add(&functions("examples/distributed.ir")[1], "spmd", &[200]);
     batch.run("examples");
 }
 
@@ -59,6 +71,7 @@ fn the_benchmark_with_chosen_layouts() {
 #[test]
 fn random_nests_with_random_directives() {
     let mut batch = Batch::default();
+    batch.allows_one_rank = true;
     for seed in seeds(12) {
         let stencils =
             Features { symbolic: true, imperfect: true, max_nests: 2, ..Features::PLAIN };
@@ -67,4 +80,24 @@ fn random_nests_with_random_directives() {
         batch.add(&function, if seed % 4 == 0 { "spmd,O3" } else { "spmd" }, &SIZES[..4]);
     }
     batch.run("random");
+}
+
+#[test]
+fn patterns_with_random_directives() {
+    let mut batch = Batch::default();
+    batch.allows_one_rank = true;
+    let patterns =
+        ["test/spmd/Inputs/patterns.ir", "test/spmd/Inputs/once.ir"].map(functions).concat();
+    for seed in seeds(3) {
+        let mut function = patterns[seed as usize * 7 % patterns.len()].clone();
+        function.body.retain(|stmt| !matches!(stmt.kind, StmtKind::Directive(_)));
+        if !function
+            .body
+            .iter()
+            .any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::Directive(_))))
+        {
+            batch.add(&with_random_directives(&function, seed), "spmd", &SIZES[2..]);
+        }
+    }
+    batch.run("patterns");
 }
