@@ -58,8 +58,7 @@ void swapped(int n, double *a, double *b) {
     // expected-remark @+2 {{region 'swapped'}}
     // expected-note @+1 {{that is here}}
     for (int i = 1; i < n; i++) b[i] = a[i - 1];
-    double *old = a;
-    a = b, b = old;
+    if (t % 3) { double *old = a; a = b, b = old; }
   }
 }
 
