@@ -70,8 +70,8 @@ const PASSES: &[PassInfo] = &[
 /// What `-O3` runs.
 const O3: &str = "plain-path,induction,untile,privatize,fold-temporaries,slide,split-borders,\
     unroll-short,merge-updates,speculate,narrow,\
-    split-pivots,split-reduction,expand{auto},partition{auto},align-loops{auto},\
-    dopipe{short-nests},schedule,tile,parallelize,hnf-codegen,fold{auto},\
+    split-pivots,split-reduction,partition{auto},align-loops{auto},\
+    dopipe{short-nests},expand{auto},schedule,tile,parallelize,hnf-codegen,fold{auto},\
     idioms{auto},dopipe{auto},doacross{auto},tasks{auto},groups{auto},\
     pack,vectorize,prefetch,contract,strength-reduce{auto},collapse,balance,team,drop-plain-path";
 

@@ -2,6 +2,7 @@
 //! flags the code generator adds. A thread waits only for an earlier iteration of that loop, so none can deadlock.
 
 mod across;
+mod snapshot;
 mod stages;
 
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Stmt, attr};
@@ -108,6 +109,9 @@ fn overlap(
         }
         if study.carried().next().is_none() {
             return Err("it carries no dependence, so --parallelize can share it".into());
+        }
+        if let Some(copied) = snapshot::with_copies(site.stmt, site.function) {
+            study = site.study_of(&copied, &[])?;
         }
         let Overlap { mut plan, gain, summary } = planner(site, &mut study, options)?;
         let mut attrs = Attrs::flag(attr::PIPELINE);

@@ -35,8 +35,8 @@ pub const PARTITION: PassInfo = PassInfo {
 
 /// The most nests that are partitioned together.
 const WINDOW: usize = 8;
-/// The partitions in a block that `auto` makes: a cache line of the smallest elements.
-const BLOCK: i64 = 64;
+/// The partitions in a block that `auto` makes: rows long enough to stream, and blocks enough to share.
+const BLOCK: i64 = 256;
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
     let aim = Aim { verb: "partition", name: options.text("loop"), unnamed: Unnamed::Try };
@@ -88,7 +88,10 @@ fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
     {
         return Ok(None);
     }
-    let plan = plan(site, &study, &found, block)?;
+    let mut plan = plan(site, &study, &found, block)?;
+    // No `--guard-elim` follows, so the innermost loops are split here.
+    let innermost = plan.tuples.iter_mut().filter_map(|tuple| tuple.iter_mut().nth_back(1));
+    innermost.for_each(|row| row.attrs.set_flag(attr::SPLIT));
     site.attach(&study, &plan).map(Some)
 }
 

@@ -155,7 +155,7 @@ impl Expander<'_> {
                     .filter(|var| candidate.private.contains(var))
                     .for_each(|&var| worth::share(&mut expanded, var));
                 if trial.variables(&mut expanded, &cells)
-                    && candidate.is_repaid(&expanded, cells.len(), &context)
+                    && candidate.plan_if_repaid(&mut expanded, cells.len(), &context)
                 {
                     context.take_diagnostics().into_iter().for_each(|own| self.context.emit(own));
                     (*function, self.room, self.hoisted, changed) =
