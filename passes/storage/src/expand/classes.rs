@@ -6,6 +6,7 @@
 //!
 //! In `for i { x = A[i]; while x > 1.0 { x = x / 2.0; } R[i] = x; }` the last read may take its value from either
 //! assignment and any turn, but only from its own `i`. So there is one class, with one cell for each `i`.
+//! Where the sources agree only in a block of iterations, as under `if i mod 4 == 0 { x = 0.0; }`, each block gets one.
 
 use std::collections::HashSet;
 
@@ -13,7 +14,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_dataflow::{Accesses, Action, Candidate, Definition, Order, Site, earlier_iterator};
 use lxopt_poly::vars;
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver, Var};
+use lxopt_sets::{Aff, Atom, Conj, Constraint, GaveUp, Solver, Var};
 use petgraph::unionfind::UnionFind;
 
 /// The sources of every read of one variable.
@@ -57,6 +58,26 @@ pub(super) struct Class<'a> {
     pub is_chosen_from: bool,
     /// The depths of the loops in which the sources of each read have one iteration.
     pub depths: Vec<usize>,
+    /// The depths of other loops in which they lie in one block.
+    pub blocks: Vec<(usize, Grain)>,
+}
+
+/// Blocks of `size` neighbouring iterations, one of which starts at `start`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Grain {
+    pub size: i64,
+    pub start: i64,
+}
+
+impl Grain {
+    pub const SINGLE: Self = Self { size: 1, start: 0 };
+    /// Each start of a block is tried, so they must be few.
+    const LARGEST: i64 = 64;
+
+    /// The number of the block that holds an iteration.
+    pub fn of(self, iteration: Aff) -> Aff {
+        (iteration - self.start).floor_div(self.size)
+    }
 }
 
 impl Case {
@@ -148,8 +169,14 @@ impl<'a> Flow<'a> {
         sources.chain(case.is_from_entry.then_some(None)).unique().collect()
     }
 
-    /// The iterator at `depth` that all the sources of a case have, as a function of the read's.
-    pub fn iteration(&self, read: &Site, case: &Case, depth: usize) -> Result<Option<Aff>, GaveUp> {
+    /// An iterator at `depth` in whose block all the sources of a case lie, as a function of the read's.
+    pub fn iteration(
+        &self,
+        read: &Site,
+        case: &Case,
+        depth: usize,
+        grain: Grain,
+    ) -> Result<Option<Aff>, GaveUp> {
         let value = case.definitions.iter().map(|own| own.instance.get(depth)).all_equal_value();
         let (Ok(Some(value)), false) = (value, case.is_from_entry) else { return Ok(None) };
         for candidate in &case.candidates {
@@ -158,10 +185,21 @@ impl<'a> Flow<'a> {
             } else {
                 earlier_iterator(depth)
             };
-            if !self.solver.implies(&candidate.pairs, &Constraint::equal(own, value))? {
+            if !self.solver.implies(
+                &candidate.pairs,
+                &Constraint::equal(grain.of(own.into()), grain.of(value.clone())),
+            )? {
                 return Ok(None);
             }
         }
+        let own = Aff::from(vars::iterator(depth));
+        let is_own_block = grain != Grain::SINGLE
+            && depth < read.depth()
+            && self.solver.implies(
+                &case.instances,
+                &Constraint::equal(grain.of(own.clone()), grain.of(value.clone())),
+            )?;
+        let value = if is_own_block { &own } else { value };
         Ok(self.is_known_at(read, &value.vars()).then(|| value.clone()))
     }
 
@@ -198,10 +236,54 @@ impl<'a> Flow<'a> {
             let class = &mut classes[&sets.find(source)];
             class.is_chosen_from |= !case.is_exact();
             for depth in std::mem::take(&mut class.depths) {
-                class.depths.extend(self.iteration(read, case, depth)?.map(|_| depth));
+                class
+                    .depths
+                    .extend(self.iteration(read, case, depth, Grain::SINGLE)?.map(|_| depth));
+            }
+        }
+        for (&set, class) in classes.iter_mut().filter(|own| !own.1.has_first_value) {
+            let is_own = |case: &Case| {
+                self.sources(case).into_iter().flatten().any(|own| sets.find(own) == set)
+            };
+            let own = cases().filter(|own| is_own(own.1)).collect_vec();
+            for depth in self
+                .counted_depths(&class.writes)
+                .into_iter()
+                .filter(|depth| !class.depths.contains(depth))
+            {
+                class
+                    .blocks
+                    .extend(self.grain(&class.writes, &own, depth)?.map(|grain| (depth, grain)));
             }
         }
         Ok(classes.into_values().collect())
+    }
+
+    /// The smallest blocks, of a size by which a test on the writes divides, that keep the sources of each case together.
+    fn grain(
+        &self,
+        writes: &[&Site],
+        cases: &[(&Site, &Case)],
+        depth: usize,
+    ) -> Result<Option<Grain>, GaveUp> {
+        let terms = writes
+            .iter()
+            .flat_map(|site| site.domain.constraints())
+            .flat_map(|own| own.expr().terms());
+        let sizes = terms.filter_map(|term| match &term.0 {
+            Atom::Floor(floor) if floor.numerator.involves(vars::iterator(depth)) => {
+                Some(floor.denominator)
+            }
+            _ => None,
+        });
+        let sizes = sizes.filter(|&size| size <= Grain::LARGEST).sorted().dedup();
+        for grain in sizes.flat_map(|size| (0..size).map(move |start| Grain { size, start })) {
+            let found = cases.iter().map(|(read, case)| self.iteration(read, case, depth, grain));
+            if found.process_results(|mut found| found.all(|own| own.is_some()))? {
+                return Ok(Some(grain));
+            }
+        }
+        Ok(None)
     }
 }
 

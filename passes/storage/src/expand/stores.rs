@@ -14,7 +14,7 @@ use lxopt_ir::{
 use lxopt_poly::vars;
 use lxopt_sets::{Aff, GaveUp, Set, Var};
 
-use super::classes::{Case, Class, Flow};
+use super::classes::{Case, Class, Flow, Grain};
 use super::{Form, Refusal};
 use crate::cells::{self, Scanner};
 use crate::edit::{self, Edits};
@@ -23,6 +23,8 @@ use crate::edit::{self, Edits};
 #[derive(Clone)]
 struct Layout {
     depths: Vec<usize>,
+    /// The depths at which a block of iterations shares a cell. They come after the others.
+    blocks: Vec<(usize, Grain)>,
     kept: Vec<bool>,
     dims: Vec<Dim>,
 }
@@ -61,10 +63,11 @@ impl Store {
     fn cell(&self, iterator: &impl Fn(usize) -> Expr, subscripts: &[Expr]) -> Access {
         let kept =
             subscripts.iter().zip(&self.layout.kept).filter(|own| *own.1).map(|own| own.0.clone());
-        Access::new(
-            self.var,
-            self.layout.depths.iter().map(|&depth| iterator(depth)).chain(kept).collect(),
-        )
+        let blocks = self.layout.blocks.iter().map(|&(depth, grain)| {
+            Expr::binary(BinaryOp::FloorDiv, iterator(depth) - grain.start, grain.size.into())
+        });
+        let iterators = self.layout.depths.iter().map(|&depth| iterator(depth));
+        Access::new(self.var, iterators.chain(blocks).chain(kept).collect())
     }
 }
 
@@ -88,8 +91,10 @@ impl<'a> Expansion<'a> {
         for class in flow.classes()? {
             if form == Form::Static {
                 if !class.has_first_value {
-                    let store = this
-                        .value_store(function, this.layout(&class.writes, &class.depths, shape)?);
+                    let store = this.value_store(
+                        function,
+                        this.layout(&class.writes, &class.depths, &class.blocks, shape)?,
+                    );
                     this.values
                         .extend(class.writes.iter().map(|site| (site.occurrence, store.clone())));
                 }
@@ -104,7 +109,7 @@ impl<'a> Expansion<'a> {
                 }
                 let depths =
                     if form == Form::Ssa { Vec::new() } else { flow.counted_depths(&sites) };
-                let store = this.value_store(function, this.layout(&sites, &depths, shape)?);
+                let store = this.value_store(function, this.layout(&sites, &depths, &[], shape)?);
                 this.values.insert(occurrence, store);
             }
             if class.has_first_value && !is_bounded {
@@ -126,17 +131,35 @@ impl<'a> Expansion<'a> {
     }
 
     /// Leaves out the loops that have no bounds, and the subscripts that the other loops determine.
-    fn layout(&self, writes: &[&Site], depths: &[usize], shape: &Shape) -> Result<Layout, Refusal> {
+    fn layout(
+        &self,
+        writes: &[&Site],
+        depths: &[usize],
+        blocks: &[(usize, Grain)],
+        shape: &Shape,
+    ) -> Result<Layout, Refusal> {
         let Flow { accesses, solver, outermost, .. } = *self.flow;
-        let mut layout = Layout { depths: Vec::new(), kept: Vec::new(), dims: Vec::new() };
-        for &depth in depths {
+        let mut layout =
+            Layout { depths: Vec::new(), blocks: Vec::new(), kept: Vec::new(), dims: Vec::new() };
+        for (depth, grain) in
+            depths.iter().map(|&depth| (depth, Grain::SINGLE)).chain(blocks.iter().copied())
+        {
             let values = writes
                 .iter()
                 .map(|site| (&site.domain, vars::iterator(depth).into()))
                 .collect_vec();
-            if let Some(range) = cells::range_of(accesses, &values, solver)? {
+            let Some(range) = cells::range_of(accesses, &values, solver)? else { continue };
+            if grain == Grain::SINGLE {
                 layout.depths.push(depth);
                 layout.dims.push(Dim::Range(range));
+            } else {
+                let block = |at: Expr| match at.as_int() {
+                    Some(at) => at.saturating_sub(grain.start).div_euclid(grain.size).into(),
+                    None => Expr::binary(BinaryOp::FloorDiv, at - grain.start, grain.size.into()),
+                };
+                layout.blocks.push((depth, grain));
+                let last = block(range.past_end() - 1);
+                layout.dims.push(Dim::Range(lxopt_ir::Range::inclusive(block(range.start), last)));
             }
         }
         for (dimension, declared) in shape.dims.iter().enumerate() {
@@ -166,11 +189,17 @@ impl<'a> Expansion<'a> {
         let layout = if class.has_first_value {
             Layout {
                 depths: Vec::new(),
+                blocks: Vec::new(),
                 kept: vec![true; shape.dims.len()],
                 dims: shape.dims.clone(),
             }
         } else {
-            self.layout(&class.writes, if form == Form::Ssa { &[] } else { &class.depths }, shape)?
+            self.layout(
+                &class.writes,
+                if form == Form::Ssa { &[] } else { &class.depths },
+                &[],
+                shape,
+            )?
         };
         let mut table = |suffix: &str, scalar: Scalar, starts_as_zero| {
             let name = format!("{}_{suffix}", function.name_of(self.var));
@@ -257,9 +286,14 @@ impl<'a> Expansion<'a> {
     }
 
     fn resolve<'b>(&self, read: &Site, case: &'b Case) -> Result<Resolved<'b>, GaveUp> {
-        let mut iterators = HashMap::new();
+        let store =
+            self.flow.sources(case).into_iter().flatten().find_map(|own| self.values.get(&own));
+        let (blocks, mut iterators) =
+            (store.map_or(&[][..], |own| &own.layout.blocks), HashMap::new());
         for depth in 0..case.definitions.first().map_or(0, |own| own.instance.len()) {
-            iterators.extend(self.flow.iteration(read, case, depth)?.map(|value| (depth, value)));
+            let grain = blocks.iter().find(|own| own.0 == depth).map_or(Grain::SINGLE, |own| own.1);
+            iterators
+                .extend(self.flow.iteration(read, case, depth, grain)?.map(|value| (depth, value)));
         }
         Ok((case, iterators))
     }
