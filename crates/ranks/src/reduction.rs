@@ -138,11 +138,15 @@ impl Builder<'_> {
 
 fn take_out(nest: &mut Nest, id: StmtId, var: VarId, reduction: Reduction) {
     let statement = &mut nest.model.statements[id];
-    statement.stmt.rewrite_exprs(&mut |expr| {
+    let mut rename = |expr: &mut Expr| {
         if expr.named_var() == Some(var) {
             *expr = reduction.partial.into();
         }
-    });
+    };
+    statement.stmt.rewrite_exprs(&mut rename);
+    // References find their local arrays by their spelling, and a search for a maximum has its position in a subscript.
+    let subscripts = statement.references.iter_mut().flat_map(|own| &mut own.place.subscripts);
+    subscripts.for_each(|subscript| subscript.rewrite(&mut rename));
     statement.stmt.walk_mut(&mut |inner| match &mut inner.kind {
         StmtKind::Assign(assign) if assign.target.var == var => {
             assign.target.var = reduction.partial
