@@ -1,5 +1,6 @@
 //! Sizes and trip counts as expressions that can be evaluated before the statements that hold them.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use lxopt_ir::{BinaryOp, Decl, Expr, Function, Stmt, StmtKind, Type, VarId};
@@ -22,8 +23,10 @@ pub enum Iteration {
 /// What is known ahead of a place among some statements.
 pub struct Foresight<'a> {
     function: &'a Function,
-    /// The variables that the statements declare or assign, each with its value if that is known ahead.
-    values: HashMap<VarId, Option<Expr>>,
+    /// The variables that the statements declare or assign, each with its definition if it has just one.
+    definitions: HashMap<VarId, Option<Expr>>,
+    /// The values of those that have been asked for.
+    values: RefCell<HashMap<VarId, Option<Expr>>>,
     /// The loops around the place, outermost first.
     pub loops: Vec<&'a Stmt>,
 }
@@ -36,11 +39,12 @@ impl<'a> Foresight<'a> {
         iteration: Iteration,
         visit: &mut impl FnMut(&Self, &'a Stmt),
     ) {
-        let mut values = HashMap::new();
+        let mut definitions = HashMap::new();
         lxopt_ir::walk(block, &mut |stmt| {
-            values.extend(stmt.target().map(|target| (target.var, None)))
+            definitions.extend(stmt.target().map(|target| (target.var, None)))
         });
-        Self { function, values, loops: Vec::new() }.block(block, iteration, visit);
+        Self { function, definitions, values: RefCell::default(), loops: Vec::new() }
+            .block(block, iteration, visit);
     }
 
     fn block(
@@ -54,21 +58,20 @@ impl<'a> Foresight<'a> {
             let outer = self.loops.len();
             match &stmt.kind {
                 StmtKind::Decl(Decl { var, init, .. }) => {
-                    let value = init.as_ref().and_then(|init| self.value(init));
-                    self.values.entry(*var).or_insert(value);
+                    self.definitions.entry(*var).or_insert_with(|| init.clone());
                 }
                 StmtKind::For(own) => {
                     let (first, last) = (own.range.start.clone(), own.range.end.clone());
                     let last = last
                         + i64::from(!own.range.inclusive) * if own.descends() { 1 } else { -1 };
-                    let value = self.value(&match iteration {
+                    let value = match iteration {
                         Iteration::First => first,
                         Iteration::Middle => {
                             Expr::binary(BinaryOp::FloorDiv, first + last, 2.into())
                         }
                         Iteration::Last => last,
-                    });
-                    self.values.insert(own.var, value);
+                    };
+                    self.definitions.insert(own.var, Some(value));
                     self.loops.push(stmt);
                 }
                 _ => {}
@@ -80,10 +83,23 @@ impl<'a> Foresight<'a> {
 
     /// An `index` expression at this place, unless it needs data or could fault.
     pub fn value(&self, expr: &Expr) -> Option<Expr> {
+        self.resolved(expr, DEEPEST)
+    }
+
+    fn value_of(&self, var: VarId, steps: usize) -> Option<Expr> {
+        let (definition, known) =
+            (self.definitions.get(&var)?.as_ref()?, self.values.borrow().get(&var).cloned());
+        let value = known.unwrap_or_else(|| self.resolved(definition, steps.checked_sub(1)?));
+        self.values.borrow_mut().insert(var, value.clone());
+        value
+    }
+
+    /// Follows at most this many definitions in a row.
+    fn resolved(&self, expr: &Expr, steps: usize) -> Option<Expr> {
         let mut value = Some(expr).filter(|_| self.function.type_of(expr) == Type::INDEX)?.clone();
-        value.substitute(&|var| self.values.get(&var).cloned().flatten());
+        value.substitute(&|var| self.value_of(var, steps));
         let is_out_of_reach = |node: &Expr| match node {
-            Expr::Var(var) => self.values.contains_key(var),
+            Expr::Var(var) => self.definitions.contains_key(var),
             Expr::Binary(op, _, by) if op.is_division() => !is_positive(by),
             Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, by) => by.as_int().is_none(),
             Expr::Cast(_, operand) => self.function.type_of(operand).scalar.is_float(),

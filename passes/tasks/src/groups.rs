@@ -47,11 +47,13 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
     let (is_auto, name) = (options.flag("auto"), options.text("loop"));
     rewrite_loops(function, context, Aim { verb: "group", name, unnamed: Unnamed::Try }, |site| {
         let nests = independent_nests(site);
-        if nests.len() < 2 || !nests.iter().any(Stmt::is_threaded) || site.scope.is_threaded() {
+        if nests.len() < 2 || !nests.iter().any(|own| own.is_threaded()) || site.scope.is_threaded()
+        {
             let reason = "no independent loop follows it, or none is parallel";
             return if name.is_some() { Err(reason.into()) } else { Ok(None) };
         }
-        let members = nests.into_iter().map(|stmt| Member::of(stmt, site.function)).collect_vec();
+        let members =
+            nests.into_iter().map(|stmt| Member::of(stmt.clone(), site.function)).collect_vec();
         if is_auto && !pays(&members, context.settings.target.threads) {
             return Ok(None);
         }
@@ -68,11 +70,11 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
 }
 
 /// The loop at `site`, and those after it that share no variable that one of them writes.
-fn independent_nests(site: &Site) -> Block {
+fn independent_nests<'a>(site: &'a Site) -> Vec<&'a Stmt> {
     let disturbs = |a: &Stmt, b: &Stmt| {
         a.any(&|own| own.target().is_some_and(|target| b.mentions(target.var)))
     };
-    let mut nests = Block::new();
+    let mut nests = Vec::<&Stmt>::new();
     for stmt in [site.stmt].into_iter().chain(&*site.following).take(WINDOW) {
         let is_fit = stmt.as_loop().is_some()
             && !stmt.any(&Stmt::is_ordered)
@@ -81,7 +83,7 @@ fn independent_nests(site: &Site) -> Block {
         if !is_fit || nests.iter().any(|own| disturbs(own, stmt) || disturbs(stmt, own)) {
             break;
         }
-        nests.push(stmt.clone());
+        nests.push(stmt);
     }
     nests
 }
