@@ -62,10 +62,12 @@ fn skews_a_short_loop(group: &Group, row: &Row) -> Result<bool, GaveUp> {
     for (&id, value) in row {
         let iterators: Vec<_> =
             value.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect();
+        // A skew that is as steep as the loop is long only lays its runs end to end.
+        let steepest = iterators.iter().map(|&own| value.coefficient(own).abs()).max().unwrap_or(0);
         // The outermost may be a short time loop, by which the others are skewed.
         for &iterator in iterators.iter().skip(1) {
             if bounded_extent(group.nest, id, &iterator.into())?
-                .is_some_and(|extent| extent <= SHORT_LOOP)
+                .is_some_and(|extent| extent <= SHORT_LOOP.max(steepest + 1))
             {
                 return Ok(true);
             }
