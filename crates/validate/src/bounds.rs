@@ -1,6 +1,8 @@
 //! Proves that the result stays within its arrays wherever the input does.
 
-use lxopt_sets::{Conj, Constraint, Set, Solver};
+use std::collections::hash_map::{Entry, HashMap};
+
+use lxopt_sets::{Conj, Set, Solver};
 
 use crate::model::{Model, Place, Touch};
 use crate::piecewise::{Int, Test};
@@ -13,12 +15,23 @@ pub(crate) fn check<'a>(
     source: &Model,
     touches: impl IntoIterator<Item = &'a Touch>,
 ) -> Proof {
-    let mut fatal_sizes = None;
+    let (mut footprints, mut fatal_sizes) = (HashMap::new(), None);
     for touch in touches.into_iter().filter(|touch| !touch.limits.is_empty()) {
         let strays = strays(solver, touch)?;
         let doubtful = strays.clone().unwrap_or_else(|| vec![touch.moment.domain.clone()]);
-        if doubtful.is_empty() || is_touched(solver, source, touch, &doubtful)? {
+        if doubtful.is_empty() {
             continue;
+        }
+        if matches!(touch.place, Place::Outer(_)) {
+            let cells = match footprints.entry(touch.place) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(footprint(solver, source, touch.place)?),
+            };
+            if is_among(solver, cells, touch, std::slice::from_ref(&touch.moment.domain))?
+                || is_among(solver, cells, touch, &doubtful)?
+            {
+                continue;
+            }
         }
         if strays.is_none() {
             return Err(Doubt::beyond(touch.moment.span, "whether an access is within bounds"));
@@ -37,7 +50,7 @@ pub(crate) fn check<'a>(
 }
 
 /// Where `touch` is out of bounds; `None` if that is not known.
-pub(crate) fn strays(solver: &Solver, touch: &Touch) -> Proof<Option<Vec<Conj>>> {
+fn strays(solver: &Solver, touch: &Touch) -> Proof<Option<Vec<Conj>>> {
     let (known, count) = known_limits(touch);
     if count < touch.limits.len() {
         return Ok(None);
@@ -60,34 +73,42 @@ fn sizes_that_fail(solver: &Solver, source: &Model) -> Proof<Set> {
     let mut sizes = Set::empty();
     for touch in source.touches.iter().filter(|touch| touch.is_certain) {
         for piece in known_limits(touch).0.negated().within(solver, &touch.moment.domain)? {
-            let instance: Vec<_> =
-                piece.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect();
-            sizes = sizes.union(&solver.project(&piece, &instance)?);
+            sizes = sizes.union(&solver.project(&piece, &vars::of_instance(&piece))?);
         }
     }
     Ok(solver.coalesce(&sizes)?)
 }
 
-/// Whether `source` surely accesses every cell that `touch` does in `pieces`.
-fn is_touched(solver: &Solver, source: &Model, touch: &Touch, pieces: &[Conj]) -> Proof<bool> {
-    let Some(wanted) = touch.subscripts.iter().cloned().collect::<Option<Vec<_>>>() else {
+/// The cells of `place` that `source` surely accesses.
+fn footprint(solver: &Solver, source: &Model, place: Place) -> Proof<Set> {
+    let mut cells = Set::empty();
+    let is_known =
+        |own: &&Touch| own.is_certain && own.place == place && !own.subscripts.contains(&None);
+    for touch in source.touches.iter().filter(is_known) {
+        let instance = vars::of_instance(&touch.moment.domain);
+        cells = cells.union(&solver.project(&touch.graph(), &instance)?);
+    }
+    Ok(solver.coalesce(&cells)?)
+}
+
+/// Whether `touch` stays within `cells` on `pieces`.
+fn is_among(solver: &Solver, cells: &Set, touch: &Touch, pieces: &[Conj]) -> Proof<bool> {
+    let Some(subscripts) = touch.subscripts.iter().cloned().collect::<Option<Vec<_>>>() else {
         return Ok(false);
     };
-    let mut rest: Set = pieces.iter().cloned().collect();
-    let is_alike = |own: &&Touch| own.is_certain && own.place == touch.place;
-    let candidates = source.touches.iter().filter(|_| matches!(touch.place, Place::Outer(_)));
-    for other in
-        candidates.filter(is_alike).filter(|own| own.subscripts.iter().all(Option::is_some))
-    {
-        let mut same = other.moment.domain.clone();
-        let instance: Vec<_> =
-            same.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect();
-        let pairs = other.subscripts.iter().flatten().zip(&wanted);
-        same.extend(pairs.map(|(a, b)| Constraint::equal(a, b)));
-        rest = solver.subtract(&rest, &solver.project(&same, &instance)?)?;
-        if rest.pieces().is_empty() {
-            return Ok(true);
+    let any: Vec<_> = (0..subscripts.len()).map(vars::subscript).collect();
+    let allowed = cells.substitute(&vars::binding(&any, &subscripts));
+    for piece in pieces {
+        // One piece is mostly enough, and much quicker to try than all together.
+        let mut is_inside = false;
+        for own in allowed.pieces() {
+            is_inside = is_inside
+                || Test::All(own.constraints().iter().cloned().map(Test::Atom).collect())
+                    .holds(solver, piece)?;
+        }
+        if !is_inside && !solver.is_subset(&piece.clone().into(), &allowed)? {
+            return Ok(false);
         }
     }
-    Ok(false)
+    Ok(true)
 }

@@ -77,6 +77,8 @@ fn fitting(
         }
         if is_fixed {
             fits.push((0, form + offset));
+        } else if let Some(offset) = determined(solver, domain, &offset)? {
+            fits.push((2, form + offset));
         }
     }
     // A form that leaves out a counter fits only as long as that counter does not move.
@@ -85,4 +87,12 @@ fn fitting(
     };
     fits.sort_by_key(|(rank, form)| (counters(form) == 0, *rank));
     Ok(fits.into_iter().map(|own| own.1).unique().collect())
+}
+
+/// `value` in the parameters alone, if the equalities of `domain` allow that.
+fn determined(solver: &Solver, domain: &Conj, value: &Aff) -> Proof<Option<Aff>> {
+    let unknowns = vars::of_instance(domain);
+    let solved = solver.solve_for(domain, &unknowns)?;
+    let known = |var| solved[unknowns.iter().position(|own| *own == var)?].clone();
+    Ok(Some(value.substitute(&known)).filter(|own| own.vars().into_iter().all(vars::is_parameter)))
 }

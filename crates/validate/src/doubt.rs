@@ -4,6 +4,7 @@ use itertools::Itertools;
 use lxopt_ir::{Diagnostic, Shape, Span, VarId};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Point, Solver, Var};
 
+use crate::hints::unmarked;
 use crate::tree::Table;
 use crate::vars;
 
@@ -132,10 +133,12 @@ impl Doubt {
         let Details { message, instance, other, sizes, .. } = &*self.0;
         let sizes: Vec<_> = sizes.iter().map(|(name, var)| (name.clone(), (*var).into())).collect();
         let text = format!("{lead}: {message}{}{}", values("at", instance), values("with", &sizes));
-        let warning = Diagnostic::warning(self.0.span.unwrap_or(span), text);
+        let warning = Diagnostic::warning(self.0.span.map_or(span, unmarked), text);
         match other {
-            Some((span, instance)) => warning
-                .with_note(*span, format!("the other access is here{}", values("at", instance))),
+            Some((span, instance)) => warning.with_note(
+                unmarked(*span),
+                format!("the other access is here{}", values("at", instance)),
+            ),
             None => warning,
         }
     }

@@ -4,7 +4,7 @@
 //! In `for i in 1..N { A[i] = A[i - 1]; }` the read sees the instance `i - 1` where `i >= 2`, and else the input.
 
 use indexmap::IndexMap;
-use lxopt_sets::{Aff, Conj, Constraint, Set, Solver};
+use lxopt_sets::{Aff, Conj, Constraint, Set, Solver, Var};
 
 use crate::model::{Model, Moment, Place};
 use crate::piecewise::Cases;
@@ -29,10 +29,7 @@ pub(crate) fn last_writes(
             let unknowns: Vec<_> =
                 model.sites[site].vars.iter().map(|&var| vars::primed(var, 1)).collect();
             for piece in rest.pieces() {
-                for (part, point) in
-                    solver.parametric_lexmax(&piece.intersect(&relation), &unknowns)?
-                {
-                    let part = solver.gist(&part, piece)?.intersect(piece);
+                for (part, point) in latest_instances(solver, piece, &relation, &unknowns)? {
                     latest = overlay(solver, model, latest, part, (site, point))?;
                 }
             }
@@ -80,6 +77,33 @@ fn writers_by_recency(
     }
     groups.sort_by(|a, _, b, _| b.cmp(a));
     Ok(groups.into_values().collect())
+}
+
+/// The greatest `unknowns` that satisfy `relation`, on the pieces of `domain` where there are any.
+fn latest_instances(
+    solver: &Solver,
+    domain: &Conj,
+    relation: &Conj,
+    unknowns: &[Var],
+) -> Proof<Cases<Vec<Aff>>> {
+    // Both are exact for any domain, and much quicker without the constraints that only it has.
+    let relation = solver.gist(relation, domain)?;
+    let only = solver.solve_for(&relation, unknowns)?.into_iter().collect::<Option<Vec<_>>>();
+    let cases = match only {
+        Some(point) => {
+            let part = relation.substitute(&vars::binding(unknowns, &point));
+            vec![(part, point)]
+        }
+        None => solver.parametric_lexmax(&relation, unknowns)?,
+    };
+    let mut found = Vec::new();
+    for (part, point) in cases {
+        let needed = solver.gist(&part, domain)?;
+        if !needed.plain_is_empty() {
+            found.push((domain.intersect(&needed), point));
+        }
+    }
+    Ok(found)
 }
 
 /// Adds `new` on `domain` to `known`, keeping the later instance where both apply.

@@ -3,8 +3,10 @@
 //! A pass needs to know nothing of them: whatever substitutes a statement's iterators does so in its attributes too.
 //! They only steer the search for a proof, so a wrong one can lose a proof but never make one.
 
-use lxopt_ir::{AttrValue, Expr, Function, Stmt, StmtKind, walk_mut};
+use lxopt_ir::{AttrValue, Expr, Function, Span, Stmt, StmtKind, walk_mut};
 
+/// Statements often share a span. Multiples of this on its end tell them apart, even after a pass has rebuilt them.
+const SPAN_STRIDE: usize = 1 << 32;
 const INSTANCE: &str = "validate_instance";
 
 /// A statement of the input, and the values of the iterators around it.
@@ -26,8 +28,9 @@ impl Hint {
 pub(crate) fn marked(function: &Function) -> Function {
     fn mark(block: &mut [Stmt], entries: &mut Vec<Expr>, count: &mut i64) {
         for stmt in block {
+            *count += 1;
+            stmt.span.end += *count as usize * SPAN_STRIDE;
             if matches!(stmt.kind, StmtKind::Assign(_) | StmtKind::Decl(_) | StmtKind::If(_)) {
-                *count += 1;
                 let tuple = [Expr::index(*count)].into_iter().chain(entries.iter().cloned());
                 stmt.attrs.set(INSTANCE, AttrValue::Tuple(tuple.map(Into::into).collect()));
             }
@@ -42,11 +45,18 @@ pub(crate) fn marked(function: &Function) -> Function {
     copy
 }
 
+pub(crate) fn unmarked(span: Span) -> Span {
+    Span { end: span.end % SPAN_STRIDE, ..span }
+}
+
 /// Whether `marked` is `plain` but for its marks.
 pub(crate) fn only_marks_differ(marked: &Function, plain: &Function) -> bool {
     let [marked, plain] = [marked, plain].map(|function| {
         let mut copy = function.clone();
-        walk_mut(&mut copy.body, &mut |stmt| _ = stmt.attrs.remove(INSTANCE));
+        walk_mut(&mut copy.body, &mut |stmt| {
+            stmt.attrs.remove(INSTANCE);
+            stmt.span = unmarked(stmt.span);
+        });
         copy
     });
     marked == plain

@@ -7,7 +7,7 @@ use lxopt_ir::{BinaryOp, Expr, Range, Scalar, UnaryOp, VarId};
 use lxopt_sets::{Aff, Conj, Constraint, Solver, Var};
 
 use crate::piecewise::{Int, Test};
-use crate::tree::Table;
+use crate::tree::{Table, is_harmless};
 use crate::vars;
 
 /// The most leaves of a piecewise value.
@@ -23,13 +23,26 @@ pub(crate) struct Integers<'a> {
     pub iterators: Vec<(VarId, Aff)>,
     /// Whether an unknown that changes with the iterators may get a variable, which loses its exact value.
     pub approximates: bool,
+    /// Minima and maxima that get a variable each. That forgets their values, and saves a case for each operand.
+    extremes: Vec<Extreme>,
     unknowns: RefCell<HashMap<Expr, Var>>,
 }
+
+/// Whether it is a minimum, and its operands in a standard order, the first with no constant.
+type Extreme = (bool, Vec<Aff>);
 
 impl<'a> Integers<'a> {
     pub(crate) fn new(table: &'a Table, solver: &'a Solver, changing: &'a HashSet<VarId>) -> Self {
         let unknowns = RefCell::default();
-        Self { table, solver, changing, iterators: Vec::new(), approximates: false, unknowns }
+        Self {
+            table,
+            solver,
+            changing,
+            iterators: Vec::new(),
+            approximates: false,
+            extremes: Vec::new(),
+            unknowns,
+        }
     }
 
     /// The value of an integer or a `bool` on `domain`.
@@ -65,7 +78,9 @@ impl<'a> Integers<'a> {
             Expr::Int(value, _) => (*value).into(),
             Expr::Var(var) => self.variable(*var)?.into(),
             Expr::Unary(UnaryOp::Neg, operand) => int(operand)?.times(-1),
-            Expr::Binary(op, left, right) => arithmetic(*op, int(left)?, int(right)?)?,
+            Expr::Binary(op, left, right) => {
+                self.abridged(arithmetic(*op, int(left)?, int(right)?)?)
+            }
             Expr::Select(test, a, b) => {
                 Int::Select(self.test(test, lane, domain)?, int(a)?.into(), int(b)?.into())
             }
@@ -74,6 +89,38 @@ impl<'a> Integers<'a> {
             Expr::Vector(lanes) => by_lane(lanes.iter().map(int).collect::<Option<_>>()?, lane),
             _ => return None,
         })
+    }
+
+    /// An integer that wraps to the value of `expr`. Sums and products commute with wrapping, so it is left to the end.
+    pub(crate) fn congruent(&self, expr: &Expr, lane: &Aff, domain: &Conj) -> Option<Int> {
+        let ty = self.table.function.type_of(expr).scalar;
+        let part = |own: &Expr| self.congruent(own, lane, domain);
+        match expr {
+            _ if !ty.is_integer() => None,
+            Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), a, b)
+                if ty != Scalar::Index =>
+            {
+                arithmetic(*op, part(a)?, part(b)?)
+            }
+            Expr::Splat(_, operand) => part(operand),
+            Expr::Cast(_, operand) => self.int(operand, lane, domain),
+            _ => self.int(expr, lane, domain),
+        }
+    }
+
+    /// From now on, treats `bound` as one unknown if it is a minimum or a maximum of parameters.
+    pub(crate) fn abridge(&mut self, bound: &Expr) {
+        let value = self.scalar(bound, &Conj::universe());
+        self.extremes.extend(value.as_ref().and_then(as_extreme).map(|own| own.0));
+    }
+
+    fn abridged(&self, value: Int) -> Int {
+        let known = || {
+            let (extreme, offset) = as_extreme(&value).filter(|_| !self.extremes.is_empty())?;
+            let number = self.extremes.iter().position(|own| *own == extreme)?;
+            Some(Aff::from(vars::extreme(number)) + offset)
+        };
+        known().map_or(value, Int::from)
     }
 
     fn variable(&self, var: VarId) -> Option<Aff> {
@@ -106,7 +153,7 @@ impl<'a> Integers<'a> {
         let varies = names(&is_iterator) || expr.any(&is_new_array) && !self.iterators.is_empty();
         if names(&|var| self.changing.contains(&var) && !is_iterator(var))
             || varies && !self.approximates
-            || !self.table.is_harmless(expr)
+            || !is_harmless(&self.table.function, expr)
             || self.table.function.type_of(expr).is_vector()
         {
             return None;
@@ -133,6 +180,7 @@ impl<'a> Integers<'a> {
             Expr::Var(var) => Test::Atom(Constraint::ge(self.variable(*var)?, 1)),
             Expr::Unary(UnaryOp::Not, operand) => test(operand)?.negated(),
             Expr::Splat(_, operand) => test(operand)?,
+            Expr::Lane(vector, which) => self.test(vector, &(*which as i64).into(), domain)?,
             Expr::Binary(And, a, b) => Test::All(vec![test(a)?, test(b)?]),
             Expr::Binary(Or, a, b) => Test::Any(vec![test(a)?, test(b)?]),
             Expr::Select(which, a, b) => test(which)?.choose(test(a)?, test(b)?),
@@ -164,6 +212,29 @@ impl<'a> Integers<'a> {
         let last = self.scalar(&range.end, domain).map(|end| end.plus(&excluded));
         [self.scalar(&range.start, domain), last]
     }
+}
+
+/// `value` as an [`Extreme`] plus a constant.
+fn as_extreme(value: &Int) -> Option<(Extreme, i64)> {
+    let is_min = matches!(value, Int::Min(..));
+    let (mut operands, mut pending) = (Vec::new(), vec![value]);
+    while let Some(part) = pending.pop() {
+        match part {
+            Int::Min(a, b) if is_min => pending.extend([&**a, &**b]),
+            Int::Max(a, b) if !is_min => pending.extend([&**a, &**b]),
+            Int::Plain(own)
+                if !own.overflowed() && own.vars().into_iter().all(vars::is_parameter) =>
+            {
+                operands.push(own)
+            }
+            _ => return None,
+        }
+    }
+    operands
+        .sort_by_cached_key(|own| ((*own - own.constant_term()).to_string(), own.constant_term()));
+    let offset = operands[0].constant_term();
+    (operands.len() > 1)
+        .then(|| ((is_min, operands.iter().map(|own| *own - offset).collect()), offset))
 }
 
 fn arithmetic(op: BinaryOp, left: Int, right: Int) -> Option<Int> {

@@ -23,19 +23,23 @@ mod bounds;
 mod claims;
 mod doubt;
 mod extract;
+mod fallback;
 mod flow;
 mod fusing;
 mod hints;
 mod integers;
 mod model;
+mod optional;
 mod pairs;
 mod piecewise;
 mod reorder;
 mod scope;
 mod search;
 mod structure;
+mod tasks;
 mod threads;
 mod tree;
+mod turns;
 mod values;
 mod vars;
 
@@ -56,7 +60,7 @@ pub struct Step<'a> {
 pub type Rerun<'a> = &'a dyn Fn(usize, Function) -> Option<Function>;
 
 /// What may differ, and what may help.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Options<'a> {
     /// Whether a product may be fused with the sum that takes it.
     pub may_fuse: bool,
@@ -64,6 +68,15 @@ pub struct Options<'a> {
     pub rerun: Option<Rerun<'a>>,
     /// Where the search for a counter-example finds externs.
     pub libraries: Option<&'a Libraries>,
+    /// The solver's steps for each part of a function that differs, and for each threaded loop.
+    pub budget: u64,
+}
+
+impl Default for Options<'_> {
+    /// A budget of some ten seconds.
+    fn default() -> Self {
+        Self { may_fuse: false, rerun: None, libraries: None, budget: 300_000_000 }
+    }
 }
 
 /// The outcome for one function.
@@ -85,18 +98,8 @@ pub enum Verdict {
 /// Compares `input` with the result of the last step.
 pub fn validate(input: &Function, steps: &[Step], options: &Options) -> Verdict {
     let output = steps.last().map_or(input, |step| &step.result);
-    let mut doubts = Vec::new();
-    if output.to_string() != input.to_string() {
-        let befores = [input].into_iter().chain(steps.iter().map(|step| &step.result));
-        for (position, (before, step)) in befores.zip(steps).enumerate() {
-            let outcome = prove_step(before, &step.result, position, options);
-            doubts.extend(
-                outcome.err().map(|doubt| (format!("'{}' is not proved", step.pass), doubt)),
-            );
-        }
-        let outcome = threads::prove(output);
-        doubts.extend(outcome.err().map(|doubt| ("the threads are not proved".into(), doubt)));
-    }
+    let is_unchanged = output.to_string() == input.to_string();
+    let doubts = if is_unchanged { Vec::new() } else { doubts(input, steps, options) };
     if doubts.is_empty() {
         return Verdict::Proved;
     }
@@ -113,12 +116,41 @@ pub fn validate(input: &Function, steps: &[Step], options: &Options) -> Verdict 
     }
 }
 
+/// Each proof that fails, with the words that introduce it.
+fn doubts(input: &Function, steps: &[Step], options: &Options) -> Vec<(String, Doubt)> {
+    let (mut doubts, mut before) = (Vec::new(), input.clone());
+    let mut note = |what: &str, outcome: Proof| {
+        doubts.extend(outcome.err().map(|doubt| (format!("{what} not proved"), doubt)))
+    };
+    let mut way_out = None;
+    for (position, step) in steps.iter().enumerate() {
+        let after;
+        (after, way_out) = match fallback::split(&step.result) {
+            Some([succeeding, failing]) => (succeeding, Some(failing)),
+            None => (step.result.clone(), None),
+        };
+        note(&format!("'{}' is", step.pass), prove_step(&before, &after, position, options));
+        before = after;
+    }
+    note("the threads are", threads::prove(&before, options.budget));
+    if let Some(failing) = way_out {
+        note(
+            "the path without memory is",
+            structure::prove(input, &failing, options.may_fuse, options.budget),
+        );
+        note("the threads are", threads::prove(&failing, options.budget));
+    }
+    doubts
+}
+
 fn prove_step(before: &Function, after: &Function, position: usize, options: &Options) -> Proof {
     if before == after {
         return Ok(());
     }
     let marked = hints::marked(before);
     let hinted = options.rerun.and_then(|rerun| rerun(position, marked.clone()));
-    let hinted = hinted.filter(|own| hints::only_marks_differ(own, after));
-    structure::prove(&marked, hinted.as_ref().unwrap_or(after), options)
+    match hinted.filter(|own| hints::only_marks_differ(own, after)) {
+        Some(hinted) => structure::prove(&marked, &hinted, options.may_fuse, options.budget),
+        None => structure::prove(before, after, options.may_fuse, options.budget),
+    }
 }

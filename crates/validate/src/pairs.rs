@@ -47,18 +47,20 @@ fn as_nest(table: &Table, nodes: &[Node]) -> Option<Node> {
     let mut measured = (**extent).clone();
     measured.substitute(&|var| (var == outer).then(|| row.into()));
     let equal = |a: &Expr, b: &Expr| table.are_equal(&Conj::universe(), a, b);
+    // Only what reads nothing that changes is known to equal itself.
+    let is_fixed = |bound: &&Expr| equal(bound, bound);
     let is_nest = widened.var == width
         && **old == Expr::Var(width)
         && **tested == Expr::Var(column)
         && *count == Range::exclusive(0.into(), rows.extent() * width.into())
         && equal(&first_row, &rows.start)
-        && equal(&rows.end, &rows.end)
         && equal(&measured, &columns.extent())
-        && [&columns.start, &columns.end].iter().all(|own| equal(own, own))
+        && [&rows.end, &columns.start, &columns.end].iter().all(is_fixed)
         && [row, column].iter().all(|var| !table.assigned.contains(var))
         && !columns.end.mentions(column)
         && ![&first_row, &columns.start].iter().any(|own| own.mentions(pair))
         && guarded.blocks[1].is_empty()
+        && measure.threading == Threading::None
         && pairs.threading != Threading::Pipeline
         && !guarded.mentions(pair)
         && !later.iter().chain([guarded]).any(|node| node.mentions(width));

@@ -11,15 +11,26 @@ use crate::vars;
 /// The steps for one small question.
 const BUDGET: u64 = 1_000_000;
 
+/// What holds at a statement.
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    /// Enough for most proofs.
+    pub convex: Conj,
+    /// Facts that are alternatives.
+    pub choices: Vec<Test>,
+}
+
 impl Table {
-    /// `context`, with as much as is convex of what holds in the block `which` of a statement, or after an `assume`.
-    pub(crate) fn inside(&self, context: &Conj, kind: &Kind, which: usize) -> Conj {
+    /// `scope`, with what holds in the block `which` of a statement, or after an `assume`.
+    pub(crate) fn inside(&self, scope: &Scope, kind: &Kind, which: usize) -> Scope {
         let solver = Solver::new(BUDGET);
         let integers = Integers::new(self, &solver, &self.assigned);
-        let mut narrowed = context.clone();
+        let (context, mut narrowed) = (&scope.convex, scope.clone());
         let mut learn = |fact: Option<Test>| {
             if let (false, Some(fact)) = (integers.forget_unknowns(), fact) {
-                fact.narrow(&mut narrowed, &mut Vec::new());
+                let mut choices = Vec::new();
+                fact.narrow(&mut narrowed.convex, &mut choices);
+                narrowed.choices.extend(choices.into_iter().map(|own| Test::Any(own.to_vec())));
             }
         };
         match kind {

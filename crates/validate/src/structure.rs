@@ -7,49 +7,62 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use lxopt_ir::{Expr, Function, Span};
+use lxopt_ir::{BinaryOp, Expr, Function, Span};
 use lxopt_sets::{Conj, Solver};
 
 use crate::extract::{self, Shapes};
 use crate::integers::Integers;
-use crate::tree::{Kind, Node, Table, without_flags};
-use crate::{Doubt, Options, Proof, fusing, pairs, reorder, values};
+use crate::piecewise::Test;
+use crate::scope::Scope;
+use crate::tree::{Kind, Node, Table, is_harmless, without_flags};
+use crate::{Doubt, Proof, fusing, reorder, values};
 
-/// The steps for one part: a few seconds.
-const PART_BUDGET: u64 = 400_000_000;
-/// The steps for all the larger parts that are tried after a failure.
-const RETRY_BUDGET: u64 = 100_000_000;
+/// A proof by induction nests as deep as a chain of statements is long.
+const STACK_BYTES: usize = 256 << 20;
+/// The steps for a shortcut.
+const QUICK_BUDGET: u64 = 3_000_000;
+/// All the larger parts that are tried after a failure share this fraction of the budget of one.
+const RETRY_SHARE: u64 = 10;
 
 /// Proves that on one thread `after` gives the results of `before`, wherever that is valid.
-pub(crate) fn prove(before: &Function, after: &Function, options: &Options) -> Proof {
+pub(crate) fn prove(before: &Function, after: &Function, may_fuse: bool, budget: u64) -> Proof {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let proof = thread.spawn_scoped(scope, || compare(before, after, may_fuse, budget));
+        let proof = proof.map_err(|_| Doubt::too_hard(before.span))?;
+        proof.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn compare(before: &Function, after: &Function, may_fuse: bool, budget: u64) -> Proof {
     let mut table = Table::default();
-    let mut old = table.add(&without_flags(before))?;
-    let mut new = table.add(&without_flags(after))?;
+    let old = table.add(&without_flags(before))?;
+    let new = table.add(&without_flags(after))?;
     if old.params != new.params || before.attrs != after.attrs {
         return Err(Doubt::beyond(
             before.span,
             "a change to the arguments or attributes of a function",
         ));
     }
-    pairs::separate(&table, &mut old.body);
-    pairs::separate(&table, &mut new.body);
     let shapes =
         old.params.iter().filter_map(|(var, shape)| Some((*var, shape.clone()?))).collect();
-    let mut prover = Prover { table: &table, shapes, options, retry_budget: RETRY_BUDGET };
+    let mut prover =
+        Prover { table: &table, shapes, may_fuse, budget, retry_budget: budget / RETRY_SHARE };
     prover
-        .blocks(&Conj::universe(), &old.body, &new.body)
+        .blocks(&Scope::default(), &old.body, &new.body)
         .map_err(|doubt| doubt.located(&table, &old.params))
 }
 
 struct Prover<'a> {
     table: &'a Table,
     shapes: Shapes,
-    options: &'a Options<'a>,
+    may_fuse: bool,
+    budget: u64,
     retry_budget: u64,
 }
 
 impl Prover<'_> {
-    fn blocks(&mut self, context: &Conj, old: &[Node], new: &[Node]) -> Proof {
+    fn blocks(&mut self, context: &Scope, old: &[Node], new: &[Node]) -> Proof {
         if self.are_same(old, new) {
             return Ok(());
         }
@@ -70,7 +83,7 @@ impl Prover<'_> {
         Ok(())
     }
 
-    fn pass_over(&mut self, context: &mut Conj, node: &Node) {
+    fn pass_over(&mut self, context: &mut Scope, node: &Node) {
         match &node.kind {
             Kind::Assume(_) => *context = self.table.inside(context, &node.kind, 0),
             // An array that may be missing has no cells that are sure to be valid.
@@ -85,17 +98,19 @@ impl Prover<'_> {
         }
     }
 
-    fn part(&mut self, context: &Conj, old: &[Node], new: &[Node]) -> Proof {
+    fn part(&mut self, context: &Scope, old: &[Node], new: &[Node]) -> Proof {
         let table = self.table;
-        let is_choice =
-            |node: &Node| matches!(&node.kind, Kind::If(test) if table.is_harmless(test));
+        if self.is_proved_for_any_bounds(old, new) {
+            return Ok(());
+        }
+        let is_choice = |node: &Node| matches!(&node.kind, Kind::If(test) if is_harmless(&table.function, test));
         let pairs: Vec<(_, &[Node], &[Node])> = match (old, new) {
             ([a], [b]) if self.is_same_header(context, &a.kind, &b.kind) => {
                 a.blocks.iter().zip(&b.blocks).map(|(x, y)| (&a.kind, &x[..], &y[..])).collect()
             }
             (_, [b]) if is_choice(b) => b.blocks.iter().map(|y| (&b.kind, old, &y[..])).collect(),
             ([a], _) if is_choice(a) => a.blocks.iter().map(|x| (&a.kind, &x[..], new)).collect(),
-            _ => return self.modelled(&Solver::new(PART_BUDGET), context, old, new),
+            _ => return self.modelled(&Solver::new(self.budget), context, old, new),
         };
         let outcome = pairs.into_iter().enumerate().try_for_each(|(which, (header, a, b))| {
             self.blocks(&table.inside(context, header, which), a, b)
@@ -103,7 +118,19 @@ impl Prover<'_> {
         outcome.or_else(|doubt| self.retry(doubt, context, old, new))
     }
 
-    fn retry(&mut self, doubt: Doubt, context: &Conj, old: &[Node], new: &[Node]) -> Proof {
+    /// Most changes to an innermost loop hold whatever its bounds and surroundings are, and that is much quicker to prove.
+    fn is_proved_for_any_bounds(&self, old: &[Node], new: &[Node]) -> bool {
+        let [node @ Node { kind: Kind::For { range, .. }, .. }] = old else { return false };
+        let mut loops = 0;
+        node.walk(&mut |inner| loops += usize::from(matches!(inner.kind, Kind::For { .. })));
+        let bounds = [&range.start, &range.end];
+        loops == 1
+            && self
+                .modelled_in(&Solver::new(QUICK_BUDGET), &Conj::universe(), &bounds, old, new)
+                .is_ok()
+    }
+
+    fn retry(&mut self, doubt: Doubt, context: &Scope, old: &[Node], new: &[Node]) -> Proof {
         if doubt.is_too_hard() || self.retry_budget == 0 {
             return Err(doubt);
         }
@@ -115,7 +142,24 @@ impl Prover<'_> {
         outcome.map_err(|_| doubt)
     }
 
-    fn modelled(&self, solver: &Solver, context: &Conj, old: &[Node], new: &[Node]) -> Proof {
+    fn modelled(&self, solver: &Solver, scope: &Scope, old: &[Node], new: &[Node]) -> Proof {
+        let doubt = match self.modelled_in(solver, &scope.convex, &[], old, new) {
+            Err(doubt) if doubt.may_be_fault() && !scope.choices.is_empty() => doubt,
+            outcome => return outcome,
+        };
+        let pieces =
+            Test::All(scope.choices.clone()).within(solver, &scope.convex).map_err(|_| doubt)?;
+        pieces.iter().try_for_each(|piece| self.modelled_in(solver, piece, &[], old, new))
+    }
+
+    fn modelled_in(
+        &self,
+        solver: &Solver,
+        context: &Conj,
+        abridged: &[&Expr],
+        old: &[Node],
+        new: &[Node],
+    ) -> Proof {
         let span = old.iter().chain(new).next().map_or(Span::default(), |node| node.span);
         let attempt = || {
             if solver.is_empty(context)? {
@@ -124,6 +168,7 @@ impl Prover<'_> {
             let context = &solver.gist(context, &Conj::universe())?;
             let changing = extract::changing(&[old, new]);
             let mut integers = Integers::new(self.table, solver, &changing);
+            abridged.iter().for_each(|bound| integers.abridge(bound));
             let source = extract::model(&mut integers, &self.shapes, context, old)?;
             let target = extract::model(&mut integers, &self.shapes, context, new)?;
             let by_values = || values::prove(solver, context, [&source, &target], span);
@@ -133,30 +178,30 @@ impl Prover<'_> {
                 None => by_values(),
             }
         };
+
         attempt().map_err(|doubt: Doubt| doubt.or_in(span))
     }
 
     fn are_same(&self, old: &[Node], new: &[Node]) -> bool {
         let is_same = |(a, b): (&Node, &Node)| {
-            (a.kind == b.kind || self.options.may_fuse && fusing::is_fused(&a.kind, &b.kind))
+            (a.kind == b.kind || self.may_fuse && fusing::is_fused(&a.kind, &b.kind))
                 && a.blocks.iter().zip(&b.blocks).all(|(a, b)| self.are_same(a, b))
         };
         old.len() == new.len() && old.iter().zip(new).all(is_same)
     }
 
-    fn is_same_header(&self, context: &Conj, old: &Kind, new: &Kind) -> bool {
+    fn is_same_header(&self, context: &Scope, old: &Kind, new: &Kind) -> bool {
         let (Kind::For { var: i, range: a, step: s }, Kind::For { var: j, range: b, step: t }) =
             (old, new)
         else {
             return old == new;
         };
-        let equal = |a: &Expr, b: &Expr| a == b || self.table.are_equal(context, a, b);
+        let equal = |a: &Expr, b: &Expr| a == b || self.table.are_equal(&context.convex, a, b);
         let is_rising = s.as_int().is_some_and(|step| step > 0);
-        let same_end = if a.inclusive == b.inclusive {
-            equal(&a.end, &b.end)
-        } else {
-            is_rising && equal(&a.past_end(), &b.past_end())
-        };
+        let stop =
+            |own: &lxopt_ir::Range| Expr::binary(BinaryOp::Max, own.start.clone(), own.past_end());
+        let same_end = a.inclusive == b.inclusive && equal(&a.end, &b.end)
+            || is_rising && equal(&stop(a), &stop(b));
         i == j && s == t && equal(&a.start, &b.start) && same_end
     }
 

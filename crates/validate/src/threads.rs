@@ -7,37 +7,41 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_ir::{Expr, Function, VarId};
-use lxopt_sets::{Aff, Conj, Constraint, Solver, Var};
+use lxopt_sets::{Conj, Constraint, Solver, Var};
 
 use crate::extract::{self, Shapes};
 use crate::integers::Integers;
 use crate::model::{Model, Place, Signal, Touch, coinciding};
+use crate::scope::Scope;
 use crate::tree::{Kind, Node, Table, Threading};
-use crate::{Doubt, Proof, bounds, pairs, vars};
+use crate::{Doubt, Proof, bounds, tasks, vars};
 
-/// The steps for one loop.
-const BUDGET: u64 = 1_000_000_000;
 /// Flags hold an iterator plus a large constant, which works only for sizes up to this.
 const MAX_SIZE: i64 = 1 << 48;
 
-pub(crate) fn prove(function: &Function) -> Proof {
+pub(crate) fn prove(function: &Function, budget: u64) -> Proof {
     let mut table = Table::default();
-    let mut tree = table.add(function)?;
-    pairs::separate(&table, &mut tree.body);
-    check_block(&table, &Conj::universe(), &tree.body, false)
+    let tree = table.add(function)?;
+    check_block(&table, budget, &Scope::default(), &tree.body, false)
         .map_err(|doubt| doubt.located(&table, &tree.params))
 }
 
-fn check_block(table: &Table, context: &Conj, block: &[Node], in_pipeline: bool) -> Proof {
+fn check_block(
+    table: &Table,
+    budget: u64,
+    context: &Scope,
+    block: &[Node],
+    in_pipeline: bool,
+) -> Proof {
     let mut context = context.clone();
     for (at, node) in block.iter().enumerate() {
-        let solver = Solver::new(BUDGET);
+        let solver = Solver::new(budget);
         let outcome = match (&node.kind, node.threading) {
             (Kind::For { .. }, Threading::Parallel) => {
-                check_parallel(table, &solver, &context, node)
+                check_parallel(table, &solver, &context.convex, node)
             }
             (Kind::For { .. }, Threading::Pipeline) => {
-                check_pipeline(table, &solver, &context, &block[at.saturating_sub(2)..=at])
+                check_pipeline(table, &solver, &context.convex, &block[at.saturating_sub(2)..=at])
             }
             (Kind::Post(..) | Kind::Wait(..), _) if !in_pipeline => {
                 Err(Doubt::beyond(node.span, "a flag outside a pipeline"))
@@ -47,7 +51,13 @@ fn check_block(table: &Table, context: &Conj, block: &[Node], in_pipeline: bool)
         outcome.map_err(|doubt| doubt.or_in(node.span))?;
         let in_pipeline = in_pipeline || node.threading == Threading::Pipeline;
         for (which, inner) in node.blocks.iter().enumerate() {
-            check_block(table, &table.inside(&context, &node.kind, which), inner, in_pipeline)?;
+            check_block(
+                table,
+                budget,
+                &table.inside(&context, &node.kind, which),
+                inner,
+                in_pipeline,
+            )?;
         }
         if matches!(node.kind, Kind::Assume(_)) {
             context = table.inside(&context, &node.kind, 0);
@@ -65,13 +75,37 @@ fn approximate(table: &Table, solver: &Solver, context: &Conj, block: &[Node]) -
 
 fn check_parallel(table: &Table, solver: &Solver, context: &Conj, node: &Node) -> Proof {
     let model = approximate(table, solver, context, std::slice::from_ref(node))?;
-    Races { table, solver, counter: vars::of_node(node.number), posts: Vec::new() }
-        .check(&model, false)
+    Races::new(table, solver, node).check(&model)
+}
+
+/// `nodes` are the declaration of the flags and the loop.
+fn check_tasks(
+    table: &Table,
+    solver: &Solver,
+    context: &Conj,
+    nodes: &[Node],
+    unordered: &[[i64; 2]],
+) -> Proof {
+    let model = approximate(table, solver, context, nodes)?;
+    bounds::check(solver, &Model::default(), model.signals.iter().map(|own| &own.touch))?;
+    unordered.iter().try_for_each(|&[early, late]| {
+        let mut races = Races::new(table, solver, &nodes[1]);
+        races.pairs.extend([
+            Constraint::equal(races.counter, early),
+            Constraint::equal(vars::primed(races.counter, 1), late),
+        ]);
+        races.check(&model)
+    })
 }
 
 /// `nodes` are the declaration of the flags, the assignment that lets the first iteration start, and the loop.
 fn check_pipeline(table: &Table, solver: &Solver, context: &Conj, nodes: &[Node]) -> Proof {
     let node = nodes.last().expect("the loop is there");
+    if let [.., declaration, _] = nodes
+        && let Some(unordered) = tasks::unordered(declaration, node)
+    {
+        return check_tasks(table, solver, context, &nodes[nodes.len() - 2..], &unordered);
+    }
     let unknown = || Doubt::beyond(node.span, "a pipeline whose flags are used in another way");
     let (flags, done) = protocol(table, context, nodes).ok_or_else(unknown)?;
     let model = approximate(table, solver, context, nodes)?;
@@ -108,7 +142,7 @@ fn check_pipeline(table: &Table, solver: &Solver, context: &Conj, nodes: &[Node]
         }
     }
     let posts = model.signals.iter().filter(|own| own.touch.is_write).collect();
-    Races { table, solver, counter: vars::of_node(node.number), posts }.check(&model, true)
+    Races { posts, ..Races::new(table, solver, node) }.check(&model)
 }
 
 /// The array of flags, and the value that ends every wait: the flag before the first holds it, and each iteration posts it last.
@@ -140,6 +174,8 @@ struct Races<'a> {
     solver: &'a Solver,
     /// That of the threaded loop.
     counter: Var,
+    /// The values of the counter and its primed copy that may run together.
+    pairs: Conj,
     posts: Vec<&'a Signal>,
 }
 
@@ -150,8 +186,14 @@ struct Class<'a> {
     members: Vec<&'a Touch>,
 }
 
-impl Races<'_> {
-    fn check(&self, model: &Model, is_pipeline: bool) -> Proof {
+impl<'a> Races<'a> {
+    fn new(table: &'a Table, solver: &'a Solver, node: &Node) -> Self {
+        let counter = vars::of_node(node.number);
+        let pairs = Conj::from_iter([Constraint::lt(counter, vars::primed(counter, 1))]);
+        Self { table, solver, counter, pairs, posts: Vec::new() }
+    }
+
+    fn check(&self, model: &'a Model) -> Proof {
         let shared = model.touches.iter().filter(|touch| {
             matches!(touch.place, Place::Outer(_))
                 && touch.moment.loops.first() == Some(&self.counter)
@@ -164,30 +206,21 @@ impl Races<'_> {
             let classes = self.classes(touches)?;
             for (early, late) in classes.iter().cartesian_product(&classes) {
                 if early.members[0].is_write || late.members[0].is_write {
-                    self.check_classes(early, late, is_pipeline)?;
+                    self.check_classes(early, late)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn classes<'a>(&self, touches: &[&'a Touch]) -> Proof<Vec<Class<'a>>> {
+    fn classes(&self, touches: &[&'a Touch]) -> Proof<Vec<Class<'a>>> {
         let mut classes = IndexMap::<_, Vec<_>>::new();
         for &touch in touches {
-            let mut graph = touch.moment.domain.clone();
-            let mut kept: Vec<_> = (0..touch.subscripts.len()).map(vars::subscript).collect();
-            let known = kept
-                .iter()
-                .zip(&touch.subscripts)
-                .filter_map(|(&var, own)| Some((var, own.as_ref()?)));
-            graph.extend(known.map(|(var, own)| Constraint::equal(var, own)));
-            kept.push(self.counter);
-            kept.extend(touch.awaited.iter().flat_map(Aff::vars));
-            let inner = graph
-                .vars()
-                .into_iter()
-                .filter(|var| !vars::is_parameter(*var) && !kept.contains(var));
-            let cover = self.solver.shadow(&graph, &inner.collect_vec())?;
+            let mut inner = vars::of_instance(&touch.moment.domain);
+            inner.retain(|&var| {
+                var != self.counter && !touch.awaited.iter().any(|own| own.involves(var))
+            });
+            let cover = self.solver.shadow(&touch.graph(), &inner)?;
             let posted = self
                 .posts
                 .iter()
@@ -201,7 +234,7 @@ impl Races<'_> {
         Ok(classes.into_iter().map(|((cover, ..), members)| Class { cover, members }).collect())
     }
 
-    fn check_classes(&self, early: &Class, late: &Class, is_pipeline: bool) -> Proof {
+    fn check_classes(&self, early: &Class, late: &Class) -> Proof {
         let any: Vec<_> = (0..early.members[0].subscripts.len())
             .map(|at| Some(vars::subscript(at).into()))
             .collect();
@@ -211,10 +244,7 @@ impl Races<'_> {
         }
         let is_alike =
             |class: &Class| class.members.iter().map(|own| self.view_of_posts(own)).all_equal();
-        if is_pipeline
-            && is_alike(early)
-            && self.race(&overlap, early.members[0], late.members[0])?.is_none()
-        {
+        if is_alike(early) && self.race(&overlap, early.members[0], late.members[0])?.is_none() {
             return Ok(());
         }
         for (a, b) in early.members.iter().cartesian_product(&late.members) {
@@ -246,8 +276,10 @@ impl Races<'_> {
 
     /// An instance in `early`, and one of a later iteration in `late`, that meet `condition`.
     fn both(&self, early: &Conj, late: &Conj, condition: Conj) -> Conj {
-        let in_order = Constraint::lt(self.counter, vars::primed(self.counter, 1));
-        condition.intersect(early).intersect(&late.substitute(&vars::priming(1))).with(in_order)
+        condition
+            .intersect(early)
+            .intersect(&late.substitute(&vars::priming(1)))
+            .intersect(&self.pairs)
     }
 
     /// The part of `conflict` where `late` need not wait for `early`.

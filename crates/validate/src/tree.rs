@@ -10,7 +10,7 @@ use lxopt_ir::{
 };
 
 use crate::hints::Hint;
-use crate::{Doubt, Proof};
+use crate::{Doubt, Proof, optional, pairs, turns};
 
 /// The most nodes of an expression that is written out in place of its name.
 const MAX_INLINED: usize = 200;
@@ -79,7 +79,10 @@ impl Table {
         let vars: Vec<_> = function.params.iter().map(|param| copier.declare(param.var)).collect();
         let shapes = function.params.iter().map(|param| copier.shape(&param.shape));
         let params = vars.into_iter().zip(shapes).collect();
-        let body = copier.scope(&function.body)?;
+        let mut body = copier.scope(&function.body)?;
+        turns::straighten(self, &mut body);
+        pairs::separate(self, &mut body);
+        optional::sink(&mut body);
         Ok(Tree { params, body })
     }
 }
@@ -215,35 +218,42 @@ impl Copier<'_> {
     fn is_mere_name(&self, init: &Expr) -> bool {
         let mut size = 0;
         init.walk(&mut |_| size += 1);
-        let is_changing =
-            |node: &Expr| matches!(node, Expr::Var(var) if self.table.assigned.contains(var));
+        let is_real = |node: &Expr| self.table.function.type_of(node).scalar.is_float();
+        let is_opaque_choice =
+            |node: &Expr| matches!(node, Expr::Select(test, ..) if test.any(&is_real));
         size <= MAX_INLINED
-            && !self.table.function.type_of(init).scalar.is_float()
-            && !init.any(&is_changing)
-            && self.table.is_harmless(init)
+            && !is_real(init)
+            && !init.any(&is_opaque_choice)
+            && self.table.is_unchanging(init)
     }
 }
 
 impl Table {
-    /// Whether evaluating `expr` reads no array and cannot fail.
-    pub(crate) fn is_harmless(&self, expr: &Expr) -> bool {
-        !expr.has_load() && !self.may_trap(expr)
+    /// Whether `expr` is harmless, and names no variable that is assigned.
+    pub(crate) fn is_unchanging(&self, expr: &Expr) -> bool {
+        is_harmless(&self.function, expr)
+            && !expr.any(&|node| matches!(node, Expr::Var(var) if self.assigned.contains(var)))
     }
+}
 
-    /// Whether `expr` divides or shifts integers by what might be out of range.
-    pub(crate) fn may_trap(&self, expr: &Expr) -> bool {
-        use lxopt_ir::BinaryOp::{Shl, Shr};
-        expr.any(&|node| {
-            let Expr::Binary(op, _, right) = node else { return false };
-            if !op.is_division() && !matches!(op, Shl | Shr) {
-                return false;
-            }
-            let scalar = self.function.type_of(right).scalar;
-            let safe = if op.is_division() { 1..i64::MAX } else { 0..8 * scalar.bytes() as i64 };
-            let literal = if let Expr::Splat(_, one) = &**right { one } else { right }.as_int();
-            scalar.is_integer() && !literal.is_some_and(|value| safe.contains(&value))
-        })
-    }
+/// Whether evaluating `expr` reads no array and cannot fail.
+pub(crate) fn is_harmless(function: &Function, expr: &Expr) -> bool {
+    !expr.has_load() && !may_trap(function, expr)
+}
+
+/// Whether `expr` divides or shifts integers by what might be out of range.
+pub(crate) fn may_trap(function: &Function, expr: &Expr) -> bool {
+    use lxopt_ir::BinaryOp::{Shl, Shr};
+    expr.any(&|node| {
+        let Expr::Binary(op, _, right) = node else { return false };
+        if !op.is_division() && !matches!(op, Shl | Shr) {
+            return false;
+        }
+        let scalar = function.type_of(right).scalar;
+        let safe = if op.is_division() { 1..i64::MAX } else { 0..8 * scalar.bytes() as i64 };
+        let literal = if let Expr::Splat(_, one) = &**right { one } else { right }.as_int();
+        scalar.is_integer() && !literal.is_some_and(|value| safe.contains(&value))
+    })
 }
 
 /// The function without the local arrays that only `post` and `wait` read. On one thread they decide nothing.

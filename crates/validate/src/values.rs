@@ -12,17 +12,17 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::Span;
+use lxopt_ir::{BinaryOp, Scalar, Span};
 use lxopt_sets::{Aff, Conj, Solver};
 
 use crate::claims::guesses;
 use crate::flow::{Instance, are_equal, last_writes};
-use crate::model::{Cell, Model, Moment, Place, Site, Term};
+use crate::model::{Cell, Model, Moment, Operator, Place, Site, Term};
 use crate::piecewise::Cases;
 use crate::{Doubt, Proof, bounds, vars};
 
 /// How deep the search may go, in all.
-const MAX_DEPTH: usize = 1500;
+const MAX_DEPTH: usize = 10_000;
 /// How often one site may be opened without a claim on the way to one value.
 const MAX_UNROLLING: usize = 2;
 
@@ -62,8 +62,39 @@ enum Value<'a> {
     Stored(Instance),
     /// A part of the term of an instance.
     Part(Instance, &'a Term),
+    /// Whether the first of two parts is less than the second.
+    Less(Instance, Scalar, [&'a Term; 2]),
     /// What a cell held at the start.
     Initial(Place, Vec<Aff>),
+}
+
+impl Value<'_> {
+    /// Its operator and operands, with `a > b` as `b < a`, and if `as_select`, a minimum or maximum as its definition.
+    fn operation(&self, as_select: bool) -> Option<(Operator, Vec<Self>)> {
+        let (instance, operator, terms) = match self {
+            Self::Part(own, Term::Apply(operator, terms)) => {
+                (own, operator.clone(), terms.iter().collect())
+            }
+            Self::Less(own, ty, terms) => {
+                (own, Operator::Binary(BinaryOp::Lt, *ty), terms.to_vec())
+            }
+            _ => return None,
+        };
+        let part = |term| Self::Part(instance.clone(), term);
+        Some(match (operator, terms.as_slice()) {
+            (Operator::Binary(BinaryOp::Gt, ty), [a, b]) => {
+                (Operator::Binary(BinaryOp::Lt, ty), vec![part(b), part(a)])
+            }
+            (Operator::Binary(op @ (BinaryOp::Min | BinaryOp::Max), ty), &[a, b]) if as_select => {
+                let ordered = if op == BinaryOp::Min { [b, a] } else { [a, b] };
+                (
+                    Operator::Select,
+                    vec![Self::Less(instance.clone(), ty, ordered), part(b), part(a)],
+                )
+            }
+            (operator, _) => (operator, terms.into_iter().map(part).collect()),
+        })
+    }
 }
 
 /// The site of the input, the site of the result, and the counters of the first in those of the second.
@@ -137,17 +168,19 @@ impl<'a> Prover<'a> {
             },
             [Value::Stored(_), _] => self.open(domain, values, &[0]),
             [_, Value::Stored(_)] => self.open(domain, values, &[1]),
-            [Value::Part(old, Term::Apply(a, left)), Value::Part(new, Term::Apply(b, right))]
-                if a == b && left.len() == right.len() =>
-            {
-                left.iter().zip(right).try_for_each(|(left, right)| {
-                    self.compare(
-                        domain,
-                        [Value::Part(old.clone(), left), Value::Part(new.clone(), right)],
-                    )
-                })
+            _ => self.compare_operations(domain, &values),
+        }
+    }
+
+    fn compare_operations(&mut self, domain: &Conj, values: &[Value<'a>; 2]) -> Proof {
+        let is_select =
+            |value: &Value| matches!(value, Value::Part(_, Term::Apply(Operator::Select, _)));
+        let as_select = values.iter().any(is_select);
+        match values.each_ref().map(|value| value.operation(as_select)) {
+            [Some((a, left)), Some((b, right))] if a == b && left.len() == right.len() => {
+                left.into_iter().zip(right).try_for_each(|pair| self.compare(domain, pair.into()))
             }
-            _ if self.are_equal_leaves(domain, &values)? => Ok(()),
+            _ if self.are_equal_leaves(domain, values)? => Ok(()),
             _ => Err(self.difference(domain)),
         }
     }
@@ -157,10 +190,18 @@ impl<'a> Prover<'a> {
     }
 
     fn are_equal_leaves(&self, domain: &Conj, values: &[Value; 2]) -> Proof<bool> {
+        let at = |side, (site, point): &Instance, value: &Aff| {
+            Term::Int(value.substitute(&vars::binding(&self.site(side, *site).vars, point)))
+        };
         let constant = |side: usize| match &values[side] {
-            Value::Part((site, point), Term::Int(value)) => Some(Term::Int(
-                value.substitute(&vars::binding(&self.site(side, *site).vars, point)),
-            )),
+            Value::Part(own, Term::Int(value)) => Some(at(side, own, value)),
+            // If this is equal to a plain integer of its type, it has not wrapped.
+            Value::Part(own, Term::Apply(Operator::Cast(ty), operands)) if ty.is_integer() => {
+                match &operands[0] {
+                    Term::Int(value) => Some(at(side, own, value)),
+                    _ => None,
+                }
+            }
             Value::Part(_, bits @ Term::Bits(..)) => Some((*bits).clone()),
             // The input promises not to use what it has not cleared, so zero is as good as anything.
             Value::Initial(Place::Local(number), _) => {

@@ -1,7 +1,7 @@
 //! The numbering of the solver's variables: first the parameters, and then those that tell instances apart.
 
 use lxopt_ir::VarId;
-use lxopt_sets::{Aff, Var};
+use lxopt_sets::{Aff, Conj, Var};
 
 /// The room for each sort of variable.
 const RANGE: u32 = 1 << 26;
@@ -14,6 +14,11 @@ pub(crate) fn parameter(var: VarId) -> Var {
 /// An unknown value that stays the same.
 pub(crate) fn fixed(number: u32) -> Var {
     Var(RANGE + number)
+}
+
+/// A minimum or maximum that is treated as unknown.
+pub(crate) fn extreme(number: usize) -> Var {
+    Var(2 * RANGE - 1 - number as u32)
 }
 
 /// An unknown value that differs between instances.
@@ -33,6 +38,11 @@ pub(crate) fn of_node(number: u32) -> Var {
 
 pub(crate) fn is_parameter(var: Var) -> bool {
     var.0 < 2 * RANGE
+}
+
+/// The variables of `conj` that are not parameters.
+pub(crate) fn of_instance(conj: &Conj) -> Vec<Var> {
+    conj.vars().into_iter().filter(|&var| !is_parameter(var)).collect()
 }
 
 /// What `var` is called in the `nth` further instance of a query.

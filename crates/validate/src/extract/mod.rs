@@ -14,7 +14,7 @@ use lxopt_sets::{Aff, Conj, Constraint};
 use crate::integers::Integers;
 use crate::model::{Cell, Counter, Local, Model, Moment, Operator, Place, Signal, Site, Term};
 use crate::piecewise::{Int, Test, combinations};
-use crate::tree::{Kind, Node};
+use crate::tree::{Kind, Node, may_trap};
 use crate::{Doubt, Proof, vars};
 
 /// The most pieces of statements in one model.
@@ -92,7 +92,7 @@ impl Builder<'_, '_> {
     fn node(&mut self, node: &Node, domain: &Conj) -> Proof {
         for expr in node.kind.exprs() {
             self.touch_reads(node, expr, domain, self.guards.is_empty())?;
-            if self.integers.table.may_trap(expr) {
+            if may_trap(&self.integers.table.function, expr) {
                 self.model.trap = Some(node.span);
             }
         }

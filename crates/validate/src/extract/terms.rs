@@ -22,6 +22,11 @@ impl Builder<'_, '_> {
             return Ok(mapped(value.cases(self.integers.solver, domain)?, Term::Int));
         }
         let type_of = |part: &Expr| self.integers.table.function.type_of(part);
+        if let Some(value) = self.integers.congruent(expr, lane, domain) {
+            let wrap =
+                |own| Term::Apply(Operator::Cast(type_of(expr).scalar), vec![Term::Int(own)]);
+            return Ok(mapped(value.cases(self.integers.solver, domain)?, wrap));
+        }
         let operator = match expr {
             Expr::Float(bits, ty) => return Ok(vec![(domain.clone(), Term::Bits(*bits, *ty))]),
             Expr::Int(bits, ty) => {

@@ -1,13 +1,13 @@
 //! The accesses that a statement makes. A vector reads lanes that it never uses, so these are more than its terms show.
 
 use lxopt_ir::{Access, BinaryOp, Dim, Expr};
-use lxopt_sets::{Aff, Conj};
+use lxopt_sets::{Aff, Conj, Constraint};
 
 use super::Builder;
-use crate::Proof;
 use crate::model::Touch;
 use crate::piecewise::{Int, combinations};
 use crate::tree::Node;
+use crate::{Proof, vars};
 
 impl Builder<'_, '_> {
     pub(super) fn touch_reads(
@@ -116,6 +116,15 @@ impl Builder<'_, '_> {
 }
 
 impl Touch {
+    /// Its instances, each with the subscripts of its cell as far as they are known.
+    pub(crate) fn graph(&self) -> Conj {
+        let mut graph = self.moment.domain.clone();
+        let known =
+            self.subscripts.iter().enumerate().filter_map(|(at, own)| Some((at, own.as_ref()?)));
+        graph.extend(known.map(|(at, own)| Constraint::equal(vars::subscript(at), own)));
+        graph
+    }
+
     /// Each subscript that the program writes, with its limits.
     pub(crate) fn dimensions(&self) -> impl Iterator<Item = (&Option<Aff>, &Option<[Int; 2]>)> {
         self.subscripts.iter().rev().zip(self.limits.iter().rev())
