@@ -8,6 +8,9 @@ use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::{Nest, Span, Work};
 
+/// Planners join the parts of a loop body again one at a time, so any number of them would cost quadratic time.
+const MOST_BATCHES: usize = 32;
+
 /// Statements that share the rows so far, and what those rows leave open.
 #[derive(Clone)]
 pub struct Group<'a> {
@@ -178,6 +181,25 @@ impl<'a> Group<'a> {
                 .fold(open_until, Option::max);
         }
         joined.into_iter().map(|members| self.only(members)).collect()
+    }
+
+    /// Its [components](Self::components), but those of a long loop body joined into a bounded number of batches.
+    pub fn batches(&self, is_binding: &dyn Fn(StmtId, usize) -> bool) -> Vec<Self> {
+        let loops = |own: &Self| {
+            own.members
+                .iter()
+                .map(|&id| &self.nest.model.statements[id].loops)
+                .all_equal_value()
+                .ok()
+        };
+        let components = self.components(is_binding);
+        let bodies = components.chunk_by(|a, b| loops(a).is_some() && loops(a) == loops(b));
+        let batches = bodies.flat_map(|body| body.chunks(body.len().div_ceil(MOST_BATCHES)));
+        batches
+            .map(|batch| {
+                self.only(batch.iter().map(|own| own.members.iter().copied()).kmerge().collect())
+            })
+            .collect()
     }
 
     /// The names of its statements.

@@ -4,6 +4,8 @@
 //! take it as a size), at synchronization, and after a bounded number of assignments. The blocks of a
 //! statement that the model cannot see into hold regions of their own.
 
+use std::rc::Rc;
+
 use index_vec::IndexVec;
 use indexmap::IndexMap;
 use lxopt_ir::{Block, Expr, Function, Loop, Shape, Stmt, StmtKind, VarId, attr};
@@ -29,7 +31,7 @@ pub struct Region<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     /// The shapes of the arrays and templates in scope.
-    pub shapes: IndexMap<VarId, Shape>,
+    pub shapes: Rc<IndexMap<VarId, Shape>>,
     /// The directives in scope.
     pub directives: Block,
     /// The loops around it, outermost first, without their bodies.
@@ -114,7 +116,7 @@ impl Scope {
             .iter()
             .filter_map(|param| Some((param.var, param.shape.clone()?)))
             .collect();
-        Self { shapes, assigned: function.assigned(), ..Self::default() }
+        Self { shapes: Rc::new(shapes), assigned: function.assigned(), ..Self::default() }
     }
 
     /// Whether `expr` has the same value wherever its variables are in scope.
@@ -142,7 +144,9 @@ impl Scope {
         match &stmt.kind {
             StmtKind::Assume(test) => self.learn(test, true),
             StmtKind::Decl(decl) => {
-                self.shapes.extend(decl.shape.clone().map(|shape| (decl.var, shape)));
+                if let Some(shape) = &decl.shape {
+                    Rc::make_mut(&mut self.shapes).insert(decl.var, shape.clone());
+                }
                 if let Some(init) = decl
                     .init
                     .as_ref()
@@ -156,7 +160,7 @@ impl Scope {
             }
             StmtKind::Directive(directive) => {
                 if let lxopt_ir::Directive::Template(var, shape) = directive {
-                    self.shapes.insert(*var, shape.clone());
+                    Rc::make_mut(&mut self.shapes).insert(*var, shape.clone());
                 }
                 self.directives.push(stmt.clone());
             }
@@ -185,7 +189,10 @@ impl Scope {
             _ => {}
         }
         let result = inside(self);
-        self.shapes.truncate(shapes);
+        // Copies of a scope share the shapes until one changes them, since a function may have thousands.
+        if self.shapes.len() > shapes {
+            Rc::make_mut(&mut self.shapes).truncate(shapes);
+        }
         self.directives.truncate(directives);
         self.loops.truncate(loops);
         self.facts.truncate(facts);

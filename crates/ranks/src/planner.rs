@@ -52,8 +52,9 @@ pub(crate) struct Planner<'a, 'f> {
 impl Planner<'_, '_> {
     pub fn placement(&self, directives: &[Stmt]) -> Planned<Placement> {
         let mut scope = Scope::default();
-        scope.shapes =
-            self.original.shapes().into_iter().map(|(var, shape)| (var, shape.clone())).collect();
+        scope.shapes = std::rc::Rc::new(
+            self.original.shapes().into_iter().map(|(var, shape)| (var, shape.clone())).collect(),
+        );
         scope.directives = directives.to_vec();
         Placement::in_scope(&scope).map_err(Refusal::Error)
     }

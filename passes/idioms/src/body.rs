@@ -1,5 +1,8 @@
 //! Questions about a loop body, and shorthands for building one.
 
+use std::collections::HashSet;
+
+use itertools::Itertools;
 use lxopt_ir::{
     Access, Attrs, Block, Decl, Expr, Function, Span, Stmt, StmtKind, VarId, attr, walk,
 };
@@ -25,15 +28,14 @@ pub(crate) fn varies(block: &[Stmt], expr: &Expr) -> bool {
 
 /// The places that `block` assigns and does not declare.
 pub(crate) fn outer_targets(block: &[Stmt]) -> Vec<Access> {
-    let mut targets = Vec::new();
+    let (mut targets, mut declared) = (Vec::new(), HashSet::new());
     walk(block, &mut |stmt| {
-        targets.extend(
-            stmt.target()
-                .filter(|own| !targets.contains(*own) && !declares(block, own.var))
-                .cloned(),
-        );
+        targets.extend(stmt.target());
+        if let StmtKind::Decl(decl) = &stmt.kind {
+            declared.insert(decl.var);
+        }
     });
-    targets
+    targets.into_iter().filter(|own| !declared.contains(&own.var)).unique().cloned().collect()
 }
 
 /// Whether an expression in `block` names `var`.

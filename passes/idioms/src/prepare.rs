@@ -90,10 +90,7 @@ impl Preparer<'_> {
             (Expr::from(self.header.counted.var), self.header.counted.step.clone());
         for position in (0..self.body().len()).rev() {
             let StmtKind::Assign(assign) = self.body()[position].kind.clone() else { continue };
-            let (target, mut writers) = (assign.target, 0);
-            lxopt_ir::walk(self.body(), &mut |own| {
-                writers += usize::from(own.target().is_some_and(|own| own.var == target.var))
-            });
+            let target = assign.target;
             let previous = self.in_iteration(&target, iterator.clone() - step.clone());
             let is_previous =
                 |place: &Access| self.in_iteration(place, iterator.clone()) == previous;
@@ -103,6 +100,10 @@ impl Preparer<'_> {
             else {
                 continue;
             };
+            let mut writers = 0;
+            lxopt_ir::walk(self.body(), &mut |own| {
+                writers += usize::from(own.target().is_some_and(|own| own.var == target.var))
+            });
             if writers > 1
                 || target.lanes > 1
                 || is_previous(&target)
@@ -125,7 +126,14 @@ impl Preparer<'_> {
 
     /// Keeps a cell that does not move in a scalar, if no other reference can be to that cell.
     fn promote(&mut self, cell: &Access) {
-        let moves = |own: &Expr| own.mentions(self.header.counted.var) || varies(self.body(), own);
+        let moves = |own: &Expr| varies(self.body(), own);
+        if !self.before.function.is_array(cell.var)
+            || cell.lanes > 1
+            || cell.subscripts.iter().any(|own| own.mentions(self.header.counted.var))
+            || cell.subscripts.iter().any(moves)
+        {
+            return;
+        }
         let is_apart = |other: &Access| {
             let differ =
                 |(a, b): (&Expr, &Expr)| a.as_int().zip(b.as_int()).is_some_and(|(a, b)| a != b);
@@ -142,11 +150,7 @@ impl Preparer<'_> {
                 }
             });
         }
-        if !self.before.function.is_array(cell.var)
-            || cell.lanes > 1
-            || !is_alone
-            || cell.subscripts.iter().any(moves)
-        {
+        if !is_alone {
             return;
         }
         let is_safe = self.is_within_bounds(cell);
@@ -203,15 +207,15 @@ impl Preparer<'_> {
     fn make_sums_wrap(&mut self) {
         for old in outer_targets(self.body()) {
             let function = &*self.before.function;
+            if function.is_array(old.var) || function.vars[old.var].ty != lxopt_ir::Type::INDEX {
+                continue;
+            }
             let updates =
                 update::all(self.body(), function).into_iter().filter(|own| own.place == old);
             let forms: Vec<_> = updates.map(|own| own.form).collect();
             let is_sum =
                 !forms.is_empty() && !forms.iter().any(|own| matches!(own, Form::Extreme(_)));
-            if !is_sum
-                || function.is_array(old.var)
-                || function.vars[old.var].ty != lxopt_ir::Type::INDEX
-            {
+            if !is_sum {
                 continue;
             }
             let new = self.before.stand_in(old.var, Expr::from(old.var).cast(Scalar::I64));

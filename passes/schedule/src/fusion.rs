@@ -28,7 +28,7 @@ impl Scheduler {
         let scanned =
             |id: StmtId| group.nest.model.statements[id].depth() - group.span(id).freedom();
         let mut clusters: Vec<Cluster> = Vec::new();
-        for component in group.components(&|id, private_depth| private_depth > scanned(id)) {
+        for component in group.batches(&|id, private_depth| private_depth > scanned(id)) {
             let mut next = Cluster {
                 band: Band::of(&component, &self.plan, None)?,
                 group: component,

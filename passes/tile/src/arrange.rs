@@ -203,7 +203,7 @@ impl<'a> Tiler<'a> {
                     .iter()
                     .all(|&other| statements[other].depth() <= private_depth)
         };
-        let components = place.group.components(&is_temporary);
+        let components = place.group.batches(&is_temporary);
         if components.len() == 1 {
             return Ok(components);
         }
