@@ -6,7 +6,7 @@ LXOPT := $(BUILD)/release/lxopt
 BENCH := $(BUILD)/release/lxopt-bench
 LIT = $(shell llvm-config-22 --bindir 2>/dev/null || llvm-config --bindir)/lit
 
-.PHONY: build demo test bench docs lint
+.PHONY: build demo test bench isl docs lint
 
 build:
 	@scripts/setup build
@@ -31,6 +31,11 @@ test:
 bench: build
 	@scripts/setup peers bench
 	$(BENCH) $(ARGS)
+
+# Compares the sets, the dependences and their speed with isl's.
+isl: build
+	@scripts/setup isl
+	scripts/against-isl $(BUILD)/release $$(find bench/kernels -name '*.ir' -o -name '*.c' ! -path '*/ir/*' | sort)
 
 docs:
 	@scripts/setup build
