@@ -48,6 +48,10 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
     pub(crate) remarks: Option<RemarkFormat>,
 
+    /// Write a page that shows the result, the remarks, and each nest's dependences, matrices and iteration space
+    #[arg(long, value_name = "OUT.html", conflicts_with = "split_input_file")]
+    pub report: Option<PathBuf>,
+
     /// Print the IR after each pass
     #[arg(long, alias = "mlir-print-ir-after-all")]
     pub print_ir_after_all: bool,

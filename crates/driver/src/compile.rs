@@ -79,13 +79,18 @@ impl Job {
             crash::guard(self, session, Some(&original), || self.transform(session, &original))?;
         let _span = info_span!("write").entered();
         let is_replaced = self.actions.iter().any(|action| action.replaces_output);
-        match self.args.emit {
+        let written = match self.args.emit {
             Some(form) => {
                 crash::guard(self, session, Some(&original), || (form.emit)(session, &module))
             }
             None if is_replaced && self.args.output.is_none() => Ok(Vec::new()),
             None => crash::guard(self, session, None, || Ok(write_back(session, &module)?.into())),
+        }?;
+        if let Some(path) = &self.args.report {
+            let write = || crate::report::write(session, path, [&original, &module], &written);
+            crash::guard(self, session, Some(&original), write)?;
         }
+        Ok(written)
     }
 
     /// Runs the passes and then the actions.

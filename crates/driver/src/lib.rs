@@ -25,6 +25,7 @@ mod input;
 mod output;
 mod reference;
 mod registry;
+mod report;
 mod session;
 mod source;
 mod trace;

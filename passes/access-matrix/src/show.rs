@@ -5,7 +5,7 @@ use lxopt_ir::Function;
 use lxopt_poly::{Model, StmtId};
 use lxopt_sets::Aff;
 
-use crate::{AccessMatrix, Nest, Role, row_of};
+use crate::{AccessMatrix, AccessRow, Nest, Role, row_of};
 
 /// `S1, S2`.
 pub fn names(model: &Model, statements: impl IntoIterator<Item = StmtId>) -> String {
@@ -33,16 +33,22 @@ pub fn show_matrix(matrix: &AccessMatrix, nest: &Nest, function: &Function) -> S
     let width = shown.iter().map(String::len).max().unwrap_or(0);
     for (row, expr) in matrix.rows.iter().zip(&shown) {
         let entries = row.coefficients.iter().map(|entry| format!("{entry:digits$}")).join(" ");
+        text += &format!("\n  [{entries}]  {expr:width$}  {}", matrix.reason(row));
+    }
+    text
+}
+
+impl AccessMatrix {
+    /// Why `row` has its rank, as in `distributed, 6 subscripts`.
+    pub fn reason(&self, row: &AccessRow) -> String {
         let role = match row.role {
-            Role::Distributed(_) if matrix.space.len() < 2 => "distributed".into(),
+            Role::Distributed(_) if self.space.len() < 2 => "distributed".into(),
             Role::Distributed(axis) => format!("distributed along axis {}", axis + 1),
             Role::Local => "not distributed".into(),
             Role::Parallel => "parallel".into(),
             Role::LongStride => "long stride".into(),
             Role::UnitStride => "unit stride".into(),
         };
-        let plural = if row.count == 1 { "" } else { "s" };
-        text += &format!("\n  [{entries}]  {expr:width$}  {role}, {} subscript{plural}", row.count);
+        format!("{role}, {} subscript{}", row.count, if row.count == 1 { "" } else { "s" })
     }
-    text
 }

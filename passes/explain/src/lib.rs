@@ -15,7 +15,7 @@ use lxopt_placement::Grid;
 use lxopt_poly::{Plan, StmtId, vars};
 use lxopt_sets::{GaveUp, Solver};
 
-use transformation::Transformation;
+pub use transformation::Transformation;
 
 /// More dependences than this are counted and not listed.
 const MOST_DEPENDENCES: usize = 24;

@@ -6,7 +6,9 @@ use lxopt_ir::Function;
 use lxopt_poly::{Model, Plan, StmtId};
 use lxopt_sets::{Aff, GaveUp, Matrix, gcd};
 
-pub(crate) struct Transformation {
+/// One statement's tuple.
+pub struct Transformation {
+    /// The statement.
     pub id: StmtId,
     /// Its whole tuple.
     pub tuple: Vec<Aff>,
@@ -19,6 +21,7 @@ pub(crate) struct Transformation {
 }
 
 impl Transformation {
+    /// Reads the tuple of the statement `id`.
     pub fn new(nest: &Nest, plan: &Plan, id: StmtId) -> Result<Self, GaveUp> {
         let depth = nest.model.statements[id].depth();
         let tuple = (0..plan.levels()).map(|level| plan.value(id, level)).collect_vec();

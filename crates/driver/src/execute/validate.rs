@@ -28,6 +28,7 @@ fn validate(session: &Session, original: &Module, transformed: &Module) -> Resul
         may_fuse: session.settings.fp != FpMode::Strict,
         rerun: Some(&|position, function| apply(&passes.get(position)?.1, function)),
         libraries: Some(&libraries),
+        ..Options::default()
     };
     let mut errors = Vec::new();
     for input in options::selected(session, original)? {
