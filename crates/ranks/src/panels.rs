@@ -22,6 +22,7 @@ use crate::mapping::End;
 use crate::nest::Nest;
 use crate::operands::{Operands, Room, Site};
 use crate::syntax::{div, equal, max, min, stepped, when};
+use crate::transfer::Transfer;
 
 /// The steps of a group: deep enough for a register tile to repay its loads and stores.
 const GROUP: i64 = 128;
@@ -278,6 +279,7 @@ impl Builder<'_> {
                 }
             }
         }
+        let transfers = self.split_at_corner(transfers, nest, plan, &end)?;
         let shift =
             self.constant("shift", axis.slot(self.expr(first)) - self.expr(first), &mut block);
         block.extend(when(is_mine, own, self.span));
@@ -295,5 +297,33 @@ impl Builder<'_> {
             }
         }
         Ok(block)
+    }
+
+    /// Parts the triangle at the head of a panel from the rectangle after it, which is counted and packed faster alone.
+    fn split_at_corner(
+        &self,
+        transfers: Vec<Transfer>,
+        nest: &Nest,
+        plan: &Factorization,
+        end: &Aff,
+    ) -> Solved<Vec<Transfer>> {
+        let mut parts = Vec::new();
+        for transfer in transfers {
+            let is_packed = |dimension| {
+                let homes = plan.readers.keys().map(|array| &self.packings[&nest.homes[array]]);
+                homes.flatten().any(|own| own.dimension == dimension)
+            };
+            let rank = self.function.vars[transfer.target].rank.unwrap_or(0);
+            let Some(dimension) = (0..rank).find(|&own| !is_packed(own)) else {
+                parts.push(transfer);
+                continue;
+            };
+            let across = plan.pivot.replace(vars::iterator(0), &vars::subscript(dimension).into());
+            for side in [Constraint::lt(&across, end), Constraint::ge(&across, end)] {
+                let part = transfer.within(&Conj::from_iter([side]));
+                parts.extend((!self.is_empty(&part.set)?).then_some(part));
+            }
+        }
+        Ok(parts)
     }
 }
