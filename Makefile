@@ -6,7 +6,7 @@ LXOPT := $(BUILD)/release/lxopt
 BENCH := $(BUILD)/release/lxopt-bench
 LIT = $(shell llvm-config-22 --bindir 2>/dev/null || llvm-config --bindir)/lit
 
-.PHONY: build demo test bench isl docs lint
+.PHONY: build demo test examples bench isl docs lint deb fuzz
 
 build:
 	@scripts/setup build
@@ -26,6 +26,21 @@ test:
 	$(CARGO) build --workspace --all-targets
 	$(CARGO) test --workspace
 	LXOPT=$(BUILD)/debug/lxopt $(firstword $(wildcard $(LIT)) lit) -sv test
+
+# The Rust examples are built as a user's crates would be, with the versions that lxopt has locked.
+examples:
+	@scripts/setup build
+	cp Cargo.lock examples/
+	$(CARGO) test --manifest-path examples/Cargo.toml --target-dir $(BUILD)
+
+deb: build
+	@scripts/setup deb
+	scripts/deb $(BUILD)/release $(BUILD)
+
+# For example: make fuzz SECONDS=3600 TARGETS=ir
+fuzz:
+	@scripts/setup build peers
+	scripts/fuzz $(or $(SECONDS),60) $(TARGETS)
 
 # For example: make bench ARGS='--fp=strict conv2d'
 bench: build

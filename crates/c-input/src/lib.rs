@@ -47,7 +47,7 @@ pub struct Options {
 pub enum Error {
     /// The library that parses C is missing.
     #[error(
-        "C input needs libclang 17 or later: install it ('apt install libclang1-22', 'dnf install clang-libs'), or set LIBCLANG_PATH to its directory"
+        "C input needs libclang 17 or later: install it (Debian: 'apt install libclang1-22 libclang-common-22-dev'), or set LIBCLANG_PATH to its directory"
     )]
     NoLibrary,
     /// libclang would not start.

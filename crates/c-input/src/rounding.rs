@@ -95,8 +95,8 @@ impl Products {
         if !(self.may_nest && (self.in_macro || self.in_callee)) {
             return [format!("{clang}#endif"), String::new()];
         }
-        let attributes =
-            r#"__attribute__((__noinline__, __flatten__, __optimize__("fp-contract=off")))"#;
+        // The vectorizer of gcc 12 fuses even where contraction is off.
+        let attributes = r#"__attribute__((__noinline__, __flatten__, __optimize__("fp-contract=off", "no-tree-vectorize")))"#;
         [
             format!(
                 "{clang}#else\n    __extension__({{ {attributes} void {prefix}original(void) {{\n#endif"

@@ -7,7 +7,7 @@ use tracing::info_span;
 
 use crate::expect::Expectations;
 use crate::source::SEPARATOR;
-use crate::{Action, Args, Failure, Input, Session, Source, crash, input, output};
+use crate::{Action, Args, Failure, Input, Session, Source, crash, input, output, progress};
 
 /// A command line that has been checked.
 pub(crate) struct Job {
@@ -24,7 +24,7 @@ impl Job {
         let parts = if self.args.split_input_file { file.split() } else { vec![file] };
         let mut results = Vec::new();
         for part in &parts {
-            match self.run_part(part, wants_remarks) {
+            match progress::during(|| self.run_part(part, wants_remarks)) {
                 Ok(result) => results.push(result),
                 Err(error) if matches!(error.downcast_ref(), Some(Failure::Reported)) => {}
                 Err(error) => return Err(error),
@@ -72,11 +72,13 @@ impl Job {
     }
 
     fn compile(&self, session: &Session) -> Result<Vec<u8>> {
+        progress::enter("reading");
         let Input { module: original, write_back } = crash::guard(self, session, None, || {
             info_span!("read").in_scope(|| (session.language.read)(session))
         })?;
         let module =
             crash::guard(self, session, Some(&original), || self.transform(session, &original))?;
+        progress::enter("writing");
         let _span = info_span!("write").entered();
         let is_replaced = self.actions.iter().any(|action| action.replaces_output);
         let written = match self.args.emit {
@@ -96,13 +98,15 @@ impl Job {
     /// Runs the passes and then the actions.
     fn transform(&self, session: &Session, original: &Module) -> Result<Module> {
         let mut module = original.clone();
-        self.pipeline.run(&mut module, &session.settings, &mut Hooks(session)).map_err(
+        let mut hooks = Hooks { session, begun: 0, passes: self.pipeline.passes().count() };
+        self.pipeline.run(&mut module, &session.settings, &mut hooks).map_err(
             |error| match error {
                 RunError::Refused(diagnostic) => Failure::Located(vec![diagnostic]),
                 RunError::Invalid { .. } => Failure::Internal(error.to_string()),
             },
         )?;
         for action in &self.actions {
+            progress::enter(format!("--{}", action.name));
             info_span!("execute", name = action.name)
                 .in_scope(|| (action.run)(session, original, &module))?;
         }
@@ -110,13 +114,22 @@ impl Job {
     }
 }
 
-/// Shows what the passes say.
-struct Hooks<'a>(&'a Session<'a>);
+/// Shows what the passes say, and how far they are.
+struct Hooks<'a> {
+    session: &'a Session<'a>,
+    begun: usize,
+    passes: usize,
+}
 
 impl Instrumentation for Hooks<'_> {
+    fn before_pass(&mut self, pass: &PassInfo, _: &Module) {
+        self.begun += 1;
+        progress::enter(format!("pass {} of {} ({})", self.begun, self.passes, pass.name));
+    }
+
     fn after_pass(&mut self, pass: &PassInfo, module: &Module) {
-        if self.0.args.print_ir_after_all {
-            self.0.report(format_args!(
+        if self.session.args.print_ir_after_all {
+            self.session.report(format_args!(
                 "// -----// IR Dump After {} //----- //\n{module}",
                 pass.name
             ));
@@ -124,7 +137,7 @@ impl Instrumentation for Hooks<'_> {
     }
 
     fn diagnostic(&mut self, diagnostic: Diagnostic) {
-        self.0.emit(diagnostic);
+        self.session.emit(diagnostic);
     }
 
     fn report(&mut self, lines: &str) {

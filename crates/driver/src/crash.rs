@@ -81,6 +81,9 @@ fn command(job: &Job, session: &Session, reads_source: bool) -> String {
     words.extend(job.actions.iter().map(|action| format!("--{}", action.name)));
     words.extend(args.emit.map(|form| format!("--emit={}", form.name)));
     words.extend(reads_source.then(|| format!("--input={}", session.language.name)));
+    if reads_source {
+        words.extend(args.c.for_reproducer(&args.file));
+    }
     words.iter().map(|word| quote(word)).join(" ")
 }
 

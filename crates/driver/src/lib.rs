@@ -23,6 +23,7 @@ mod expect;
 mod failure;
 mod input;
 mod output;
+mod progress;
 mod reference;
 mod registry;
 mod report;

@@ -7,16 +7,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::Failure;
+use crate::{Failure, progress};
 
 /// Writes to standard error. If that fails there is nowhere left to say so.
 pub(crate) fn say(text: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(text.to_string().as_bytes());
+    let (text, _line) = (text.to_string(), progress::hidden());
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// Writes to standard output.
 pub(crate) fn print(bytes: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout();
+    let (mut stdout, _line) = (io::stdout(), progress::hidden());
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Failure::ClosedPipe.into()),
         result => result.context("cannot write to standard output"),

@@ -13,7 +13,9 @@ use crate::unit::Unit;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum BuildError {
-    #[error("cannot run the C compiler '{program}': {reason}")]
+    #[error(
+        "cannot run the C compiler '{program}': {reason}; install one (Debian: 'apt install gcc')"
+    )]
     Compiler { program: String, reason: std::io::Error },
     #[error("the C compiler failed:\n{0}")]
     Failed(String),

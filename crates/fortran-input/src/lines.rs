@@ -47,7 +47,8 @@ impl Statement {
 
 pub(crate) fn split(source: &str) -> Vec<Line<'_>> {
     let mut offset = 0;
-    let lines = source.split_inclusive('\n').map(|whole| {
+    let line_end = if source.contains('\n') { '\n' } else { '\r' };
+    let lines = source.split_inclusive(line_end).map(|whole| {
         let after_mark = whole.trim_start_matches('\u{feff}');
         let (start, text) = (offset + whole.len() - after_mark.len(), after_mark.trim_end());
         offset += whole.len();

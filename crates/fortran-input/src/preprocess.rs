@@ -14,7 +14,9 @@ const INPUT: &str = "<stdin>";
 #[derive(Debug, thiserror::Error)]
 pub enum PreprocessError {
     /// The preprocessor did not start.
-    #[error("cannot run 'gfortran', which preprocesses Fortran: {0}")]
+    #[error(
+        "cannot run 'gfortran', which preprocesses Fortran (Debian: 'apt install gfortran'): {0}"
+    )]
     NotRun(#[from] io::Error),
     /// The preprocessor's own messages.
     #[error("the preprocessor failed:\n{0}")]

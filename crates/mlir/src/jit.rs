@@ -83,7 +83,10 @@ fn load_openmp() -> Result<(), Error> {
     let beside_mlir =
         option_env!("MLIR_SYS_220_PREFIX").map(|prefix| format!("{prefix}/lib/libomp.so"));
     let loaded = LIBRARY.get_or_init(|| {
-        let names = beside_mlir.as_deref().into_iter().chain(["libomp.so.5"]);
+        let names = beside_mlir
+            .as_deref()
+            .into_iter()
+            .chain(["libomp.so.5", "/usr/lib/llvm-22/lib/libomp.so.5"]);
         let found = names.filter_map(|name| open(name).ok()).next();
         let library =
             found.map_or_else(|| open("libomp.so"), Ok).map_err(|error| error.to_string())?;

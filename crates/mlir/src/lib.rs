@@ -27,7 +27,7 @@ pub enum Error {
     #[error("{0}")]
     Located(#[from] lxopt_ir::Diagnostic),
     /// The program has threads, and their library is not installed.
-    #[error("cannot load LLVM's OpenMP library (Debian: libomp-22-dev): {0}")]
+    #[error("cannot load LLVM's OpenMP library (Debian: 'apt install libomp-22-dev'): {0}")]
     NoOpenMp(String),
     /// MLIR or LLVM rejected what lxopt built, which is a bug in lxopt.
     #[error("{0}")]

@@ -65,17 +65,55 @@ impl CArgs {
 }
 
 /// clang-sys would search much of the disk for the library, which takes longer than parsing does.
-fn point_to_newest_libclang() {
-    let directories =
-        (17..40).rev().map(|version| PathBuf::from(format!("/usr/lib/llvm-{version}/lib")));
-    let newest = directories.into_iter().find(|directory| directory.join("libclang.so").exists());
-    if let (None, Some(directory)) = (std::env::var_os("LIBCLANG_PATH"), newest) {
-        // The tool has one working thread until it runs a program.
-        unsafe { std::env::set_var("LIBCLANG_PATH", directory) };
+/// And libclang would parse on a thread of its own, whose stack is small.
+fn prepare_libclang() {
+    let names = |version| ["libclang.so".into(), format!("libclang-{version}.so.1")];
+    let libraries = (17..40).rev().flat_map(|version| {
+        names(version).map(|name| PathBuf::from(format!("/usr/lib/llvm-{version}/lib/{name}")))
+    });
+    let newest = libraries.into_iter().find(|library| library.exists());
+    // No other thread of the tool reads the environment.
+    unsafe {
+        if let (None, Some(library)) = (std::env::var_os("LIBCLANG_PATH"), newest) {
+            std::env::set_var("LIBCLANG_PATH", library);
+        }
+        std::env::set_var("LIBCLANG_NOTHREADS", "1");
     }
 }
 
 impl CArgs {
+    /// The options with which a copy of `file` in another directory reads the same.
+    pub(crate) fn for_reproducer(&self, file: &Path) -> Vec<String> {
+        let beside = Path::new(".").join(file.parent().unwrap_or(Path::new("")));
+        let cflags = self.compiler_flags(file).unwrap_or_default();
+        let lists = [
+            ("only", &self.only),
+            ("skip", &self.skip),
+            ("inline-from", &self.inline_from),
+            ("cflag", &cflags),
+        ];
+        let valued = lists
+            .into_iter()
+            .flat_map(|(name, values)| values.iter().map(move |value| format!("--{name}={value}")));
+        let flags = [(self.outline, "--outline"), (self.self_check, "--self-check")];
+        let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
+        std::iter::once(format!("-I{}", beside.display()))
+            .chain(self.preprocessor_flags())
+            .chain(valued)
+            .chain(flags)
+            .collect()
+    }
+
+    /// All that libclang is given for `file`.
+    fn compiler_flags(&self, file: &Path) -> Result<Vec<String>, Error> {
+        let database = self.compile_commands.as_ref().map(|path| flags_from_database(path, file));
+        let mut flags = database.transpose()?.unwrap_or_default();
+        flags.extend(self.preprocessor_flags());
+        flags.extend(self.std.iter().map(|standard| format!("-std={standard}")));
+        flags.extend(flags_for_parsing(&self.cflags, Path::new("")));
+        Ok(flags)
+    }
+
     /// `-I` and `-D`, as a compiler takes them.
     pub(super) fn preprocessor_flags(&self) -> impl Iterator<Item = String> {
         let includes = self.includes.iter().flat_map(|directory| ["-I".into(), directory.clone()]);
@@ -84,16 +122,10 @@ impl CArgs {
 }
 
 fn read(session: &Session) -> Result<Input> {
-    point_to_newest_libclang();
+    super::depth::check(&session.source.text, b",{};#")?;
+    prepare_libclang();
     let (args, source) = (&session.args.c, session.source);
-    let database = args
-        .compile_commands
-        .as_ref()
-        .map(|database| flags_from_database(database, &session.args.file));
-    let mut flags = database.transpose()?.unwrap_or_default();
-    flags.extend(args.preprocessor_flags());
-    flags.extend(args.std.iter().map(|standard| format!("-std={standard}")));
-    flags.extend(flags_for_parsing(&args.cflags, Path::new("")));
+    let flags = args.compiler_flags(&session.args.file)?;
     let options = Options {
         flags,
         only: args.only.clone(),

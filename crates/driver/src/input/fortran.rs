@@ -11,10 +11,7 @@ const FIXED_EXTENSIONS: [&str; 4] = ["f", "for", "ftn", "f77"];
 
 pub(super) const LANGUAGE: Language = Language {
     name: "fortran",
-    extensions: &[
-        "f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "hpf", "F", "FOR", "FTN", "F77",
-        "F90", "F95", "F03", "F08",
-    ],
+    extensions: &["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "hpf"],
     read,
 };
 

@@ -10,6 +10,7 @@ use crate::{Input, Language, Session};
 pub(crate) const LANGUAGE: Language = Language { name: "mlir", extensions: &["mlir"], read };
 
 fn read(session: &Session) -> Result<Input> {
+    super::depth::check(&session.source.text, b",{}\n")?;
     let (module, remarks) =
         lxopt_mlir::read(&session.source.text, &|name| session.args.c.picks(name))
             .map_err(failure)?;

@@ -1,10 +1,14 @@
 //! The input languages. Each is a file here and a line in [`LANGUAGES`].
 
 pub(crate) mod c;
+mod depth;
 pub(crate) mod fortran;
 mod ir;
 #[cfg(feature = "mlir")]
 pub(crate) mod mlir;
+#[cfg(not(feature = "mlir"))]
+#[path = "without_mlir.rs"]
+mod mlir;
 
 use std::path::Path;
 
@@ -20,7 +24,6 @@ static LANGUAGES: &[&Language] = &[
     &ir::LANGUAGE,
     &c::LANGUAGE,
     &fortran::LANGUAGE,
-    #[cfg(feature = "mlir")]
     &mlir::LANGUAGE,
 ];
 
@@ -29,7 +32,7 @@ static LANGUAGES: &[&Language] = &[
 pub struct Language {
     /// Its name for `--input`.
     pub name: &'static str,
-    /// The extensions of its files, without the dot.
+    /// The extensions of its files, in lower case and without the dot.
     pub extensions: &'static [&'static str],
     /// Translates [`Session::source`]. Warnings and remarks go to [`Session::emit`].
     pub read: fn(&Session) -> Result<Input>,
@@ -49,7 +52,7 @@ pub(crate) fn by_extension(path: &Path) -> &'static Language {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
     LANGUAGES
         .iter()
-        .find(|language| language.extensions.contains(&extension))
+        .find(|language| language.extensions.contains(&extension.to_lowercase().as_str()))
         .unwrap_or(&LANGUAGES[0])
 }
 

@@ -34,7 +34,7 @@ fn check_limits(source: &str) -> Parsed<()> {
         );
     }
     let (mut nesting, mut selects, mut line_start) = (0usize, 0, 0);
-    for line in source.split_inclusive('\n') {
+    for line in source.split_inclusive(['\n', '\r']) {
         let mut in_text = false;
         for (column, byte) in line.bytes().enumerate() {
             match byte {

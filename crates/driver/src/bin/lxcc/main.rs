@@ -94,7 +94,7 @@ impl Tools {
     }
 
     fn cannot_run(&self) -> String {
-        format!("cannot run '{}'", self.compiler[0])
+        format!("cannot run '{}' (set LXCC_CC, or on Debian 'apt install gcc')", self.compiler[0])
     }
 
     fn execute(&self, line: &Line) -> Result<u8> {

@@ -1,0 +1,5 @@
+product: main.o prog.o
+	$(CC) $^ -o $@
+
+check: product
+	./product
