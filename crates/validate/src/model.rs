@@ -19,6 +19,8 @@ pub(crate) struct Model {
     /// A statement whose arithmetic may fail.
     pub trap: Option<Span>,
     pub has_vectors: bool,
+    /// Whether it has instances that may not run.
+    pub is_inexact: bool,
 }
 
 /// Where and when something happens.

@@ -168,7 +168,15 @@ impl<'a> Prover<'a> {
                 self.check_sharing(first, both, &new, &old)?;
             }
             if let Some(conflict) = old.filter(|conflict| !seen.contains(conflict)) {
-                self.check_order(first, second, &both.intersect(&conflict))?;
+                let outcome = self.check_order(first, second, &both.intersect(&conflict));
+                let is_known = !a.old.1.contains(&None) && !b.old.1.contains(&None);
+                outcome.map_err(|doubt| match doubt.may_be_fault() && !is_known {
+                    true => Doubt::beyond(
+                        first.source.moment.span,
+                        "whether subscripts that are not affine meet",
+                    ),
+                    false => doubt,
+                })?;
                 seen.push(conflict);
             }
         }

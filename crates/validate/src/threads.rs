@@ -206,7 +206,7 @@ impl<'a> Races<'a> {
             let classes = self.classes(touches)?;
             for (early, late) in classes.iter().cartesian_product(&classes) {
                 if early.members[0].is_write || late.members[0].is_write {
-                    self.check_classes(early, late)?;
+                    self.check_classes(early, late, model.is_inexact)?;
                 }
             }
         }
@@ -234,7 +234,7 @@ impl<'a> Races<'a> {
         Ok(classes.into_iter().map(|((cover, ..), members)| Class { cover, members }).collect())
     }
 
-    fn check_classes(&self, early: &Class, late: &Class) -> Proof {
+    fn check_classes(&self, early: &Class, late: &Class, is_inexact: bool) -> Proof {
         let any: Vec<_> = (0..early.members[0].subscripts.len())
             .map(|at| Some(vars::subscript(at).into()))
             .collect();
@@ -255,7 +255,7 @@ impl<'a> Races<'a> {
             );
             if let Some(race) = self.race(&conflict, a, b)? {
                 let name = self.table.function.name_of(a.var);
-                if a.subscripts.iter().chain(&b.subscripts).any(Option::is_none) {
+                if is_inexact || a.subscripts.iter().chain(&b.subscripts).any(Option::is_none) {
                     return Err(Doubt::beyond(
                         a.moment.span,
                         &format!("whether threads share a cell of '{name}'"),

@@ -127,7 +127,8 @@ impl Builder<'_, '_> {
     }
 
     /// Refuses `what` in an exact model.
-    fn approximate_if(&self, is_inexact: bool, node: &Node, what: &str) -> Proof {
+    fn approximate_if(&mut self, is_inexact: bool, node: &Node, what: &str) -> Proof {
+        self.model.is_inexact |= is_inexact && !node.blocks.is_empty();
         if is_inexact && !self.integers.approximates {
             return Err(Doubt::beyond(node.span, what));
         }
