@@ -11,7 +11,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Block, Expr, Range, Stmt, VarId};
+use lxopt_ir::{Access, Block, Dim, Expr, Range, Shape, Stmt, VarId};
 use lxopt_poly::{Kind, StmtId, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Set, ceil_div};
 
@@ -21,7 +21,8 @@ use crate::machine::{AxisId, Seat};
 use crate::mapping::End;
 use crate::nest::Nest;
 use crate::operands::{Operands, Room, Site};
-use crate::syntax::{div, equal, max, min, stepped, when};
+use crate::storage::{Packing, intersection};
+use crate::syntax::{div, equal, kept, max, min, stepped, when};
 use crate::transfer::Transfer;
 
 /// The steps of a group: deep enough for a register tile to repay its loads and stores.
@@ -261,12 +262,15 @@ impl Builder<'_> {
         let steps = (first, Some(&end));
         let seat = Seat { lo: self.expr(first), hi: self.expr(&(&end - 1)), ..axis.me.clone() };
         let is_mine = equal(axis.owner_of_piece(panel.into()), seat.coordinate.clone());
-        let own = self.compute(
+        let mut own = self.compute(
             nest,
             &operands,
             &|id| plan.part(nest, id, steps, steps),
             &Window::from([(plan.axis, seat)]),
         )?;
+        for (&array, &view) in &views {
+            own = self.on_transposed(nest, plan, [array, view], first, own)?;
+        }
         let (mut transfers, mut block) = (Vec::new(), Vec::new());
         for (array, sites) in &plan.readers {
             for &site in sites {
@@ -325,5 +329,70 @@ impl Builder<'_> {
             }
         }
         Ok(parts)
+    }
+
+    /// `body`, which runs the panel from the cell `first`, on a transposed copy of `view` if that is a few columns of a
+    /// matrix. Its long side is then contiguous, and can run in vectors.
+    fn on_transposed(
+        &mut self,
+        nest: &Nest,
+        plan: &Factorization,
+        [array, view]: [VarId; 2],
+        first: &Aff,
+        mut body: Block,
+    ) -> Solved<Block> {
+        let (home, end) = (nest.homes[&array], first + plan.piece);
+        let whole = self.homes[&home].ranges.clone();
+        let (2, [Packing { dimension: 1, cell, .. }]) = (whole.len(), &self.packings[&home][..])
+        else {
+            return Ok(body);
+        };
+        let piece = Conj::from_iter([Constraint::ge(cell, first), Constraint::lt(cell, &end)]);
+        let (steps, mut touched) = ((first, Some(&end)), Set::empty());
+        for site in nest.sites().filter(|&site| nest.reference(site).place.var == array) {
+            touched = touched.union(&self.touched(
+                nest,
+                site,
+                &plan.part(nest, site.0, steps, steps).into(),
+            )?);
+        }
+        let rows = intersection(&whole[0], &self.range(&touched, &vars::subscript(0).into())?);
+        let columns =
+            intersection(&whole[1], &self.range(&piece.into(), &vars::subscript(1).into())?);
+        let (copy, span, mut block) =
+            (self.new_storage(array, "panel", Vec::new()), self.span, Vec::new());
+        let [rows, columns] = [rows, columns].map(|own| {
+            Range::exclusive(
+                self.constant("panel_from", own.start, &mut block),
+                self.constant("panel_to", own.end, &mut block),
+            )
+        });
+        let dims = vec![Dim::Range(columns.clone()), Dim::Range(rows.clone())];
+        block.push(Stmt::declare_uninit(copy, Some(Shape { dims, ..Shape::default() }), span));
+        let transpose = |place: &mut Access| {
+            place.var = copy;
+            place.subscripts.reverse();
+        };
+        body.iter_mut().for_each(|stmt| stmt.rewrite_places(view, &transpose));
+        let [fill, empty] = [true, false].map(|fills| {
+            let [row, column] = ["row", "column"].map(|name| self.function.new_iterator(name));
+            let mut ends = [
+                Access::new(view, vec![row.into(), column.into()]),
+                Access::new(copy, vec![column.into(), row.into()]),
+            ];
+            if fills {
+                ends.reverse();
+            }
+            let [to, from] = ends;
+            let each = Stmt::for_loop(
+                column,
+                columns.clone(),
+                1,
+                vec![Stmt::assign(to, Expr::Load(from), span)],
+                span,
+            );
+            kept(vec![Stmt::for_loop(row, rows.clone(), 1, vec![each], span)], span)
+        });
+        Ok([block, fill, body, empty].concat())
     }
 }

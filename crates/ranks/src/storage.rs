@@ -250,6 +250,6 @@ impl Builder<'_> {
     }
 }
 
-fn intersection(a: &Range, b: &Range) -> Range {
+pub(crate) fn intersection(a: &Range, b: &Range) -> Range {
     Range::exclusive(max(a.start.clone(), b.start.clone()), min(a.past_end(), b.past_end()))
 }
