@@ -188,30 +188,33 @@ impl Writer<'_> {
             .chain(self.options.is_strict.then(|| lxopt_emit_c::strictness_test(&self.own_prefix)))
             .chain(region.preconditions.iter().cloned())
             .join(" && ");
-        let mut before = if region.guard.always_holds() {
-            format!("{{\n  _Bool {prefix}holds = {tests};\n")
-        } else {
+        let (mut checks, holds) = (Vec::new(), format!("&{prefix}holds"));
+        if !region.guard.always_holds() {
             let guard = Callable::pruned(region.guard.clone().into_function(), &region.arguments);
-            let call =
-                self.call(&guard, &format!("{name}_guard"), Some(&format!("&{prefix}holds")));
-            let call = if has_other_types(&guard) {
+            let call = self.call(&guard, &format!("{name}_guard"), Some(&holds));
+            checks.push(if has_other_types(&guard) {
                 format!("{{ {prefix}BARRIER; {call} }}")
             } else {
                 call
-            };
-            format!("{{\n  _Bool {prefix}holds = 0;\n  if ({tests})\n    {call}\n")
-        };
+            });
+        }
         let mut function = kernel.clone();
         if !self.options.checks_itself
             && !self.options.outlines_all
             && let Some([choice, fast]) = small::split(kernel, &region.kernel.function)
         {
             let choice = Callable::pruned(choice, &region.kernel.arguments);
-            let call =
-                self.call(&choice, &format!("{name}_pays"), Some(&format!("&{prefix}holds")));
-            before += &format!("  if ({prefix}holds)\n    {call}\n");
+            // The cheaper test goes first, unless only the guard shows that its arithmetic cannot overflow.
+            let is_safe = choice
+                .arguments
+                .iter()
+                .all(|own| matches!(own, Argument::Value { ty, .. } if ty.bytes() <= 4));
+            let call = self.call(&choice, &format!("{name}_pays"), Some(&holds));
+            checks.insert(if is_safe { 0 } else { checks.len() }, call);
             function = fast;
         }
+        let mut before = format!("{{\n  _Bool {prefix}holds = {tests};\n");
+        before.extend(checks.iter().map(|check| format!("  if ({prefix}holds)\n    {check}\n")));
         let kernel = Callable { function, arguments: region.kernel.arguments.clone() };
         let mut call = self.call(&kernel, &format!("{name}_fast"), None);
         if has_other_types(&kernel) {

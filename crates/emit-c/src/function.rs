@@ -128,7 +128,13 @@ impl<'a> Facts<'a> {
 
     /// The head of a C function that this function of the IR becomes.
     pub fn signature(&self, name: &str, parameters: &str) -> String {
+        // A test of sizes folds away in a caller that knows them.
+        let is_test = matches!(self.function.body.as_slice(), [only] if only.target().is_some_and(|target| self.function.vars[target.var].ty == lxopt_ir::Type::BOOL)
+            && !only.kind.exprs().iter().any(|expr| expr.has_load()));
         match self.unit.prefix {
+            Some(prefix) if is_test => {
+                format!("static __inline__ void {prefix}{name}({parameters})")
+            }
             Some(prefix) => format!("static $kernel void {prefix}{name}({parameters})"),
             None => format!("$kernel void {name}({parameters})"),
         }

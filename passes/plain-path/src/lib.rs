@@ -92,7 +92,9 @@ fn cycles_as_written(statement: &Statement, function: &Function) -> f64 {
     let streams = |own: &Reference| {
         let steps = own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(innermost)));
         let is_recurrent = statement.references.iter().any(|other| {
-            other.writes && other.place.var == own.place.var && other.place != own.place
+            other.writes
+                && other.place.var == own.place.var
+                && other.subscripts.last() != own.subscripts.last()
         });
         match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
             [] => !own.writes,
