@@ -121,7 +121,7 @@ impl Writer<'_> {
             Some(&format!("{prefix}list")),
         );
         let mut behind = BEHIND.replace('$', prefix).replace("@arrays", &comparisons);
-        for Cell { name, ty, .. } in cells(region).into_iter().filter(Cell::is_value) {
+        for Cell { name, ty, .. } in cells(region).into_iter().filter(|cell| cell.is_value) {
             let memory = format!("&({}){{{name}}}, &{prefix}_{name}, {}", c_type(ty), ty.bytes());
             behind += &format!("      {}\n", self.comparison(region, name, &memory, ty));
         }

@@ -247,7 +247,7 @@ impl Writer<'_> {
         before.extend(
             results.iter().map(|cell| format!("    {}\n", cell.update.replace('@', prefix))),
         );
-        let shared = results.iter().filter(|cell| on_root.is_some() && cell.is_value());
+        let shared = results.iter().filter(|cell| on_root.is_some() && cell.is_value);
         let shared = shared.map(|Cell { name, ty, .. }| {
             format!("  {prefix}FROM_ROOT({}, {name});\n", c_type(*ty))
         });
@@ -313,14 +313,8 @@ pub(crate) struct Cell<'a> {
     first: &'a str,
     /// The statement that hands it on; `@` stands for the prefix.
     update: String,
-    is_value: bool,
-}
-
-impl Cell<'_> {
     /// Whether it holds the variable's own value.
-    pub(crate) fn is_value(&self) -> bool {
-        self.is_value
-    }
+    pub(crate) is_value: bool,
 }
 
 pub(crate) fn cells(region: &Region) -> Vec<Cell<'_>> {

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, attr};
-use lxopt_poly::{Model, vars};
+use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Constraint, GaveUp, Set};
 
 use crate::Site;
@@ -38,13 +38,17 @@ impl Site<'_> {
     }
 
     /// The test of the parameters under which vectors would break a dependence; `None` if they always might.
-    pub(crate) fn hazard(&self, counted: &Loop, model: &Model) -> Result<Option<Expr>, GaveUp> {
+    pub(crate) fn hazard(
+        &self,
+        counted: &Loop,
+        model: &Model,
+        dependences: &[Dependence],
+    ) -> Result<Option<Expr>, GaveUp> {
         // The arms of a test may become one statement.
         if counted.body.iter().any(|stmt| !stmt.kind.blocks().is_empty()) {
             return Ok(None);
         }
         let (lanes, mut when) = (self.lanes(&counted.body) as i64, Set::empty());
-        let dependences = model.dependences(&self.solver)?;
         for dependence in
             dependences.iter().filter(|own| own.carrier.is_some() && !model.follows_text(own))
         {

@@ -74,9 +74,7 @@ fn shape(stmt: &Stmt) -> Option<(&Loop, &Stmt, &Loop, i64)> {
     let rows = stmt.as_loop().filter(|own| own.step.as_int() == Some(1))?;
     let [inner] = rows.body.as_slice() else { return None };
     let along = inner.as_loop()?;
-    let is_plain = [stmt, inner]
-        .iter()
-        .all(|own| !own.attrs.has(attr::PARALLEL) && !own.attrs.has(attr::PIPELINE));
+    let is_plain = [stmt, inner].iter().all(|own| !own.is_threaded());
     let is_box =
         !inner.kind.exprs().iter().any(|bound| bound.mentions(rows.var) || bound.has_load());
     (is_plain && is_box).then_some((rows, inner, along, count))

@@ -46,24 +46,18 @@ impl Site<'_> {
         }) {
             return Ok(None);
         }
-        let (mut refusal, mut hazard) = (self.refusal(counted).map(String::from), None);
-        if refusal.is_none() {
-            let model = self.loop_model(stmt);
-            refusal = self.carried_dependence(&model)?;
-            if refusal.is_some()
-                && !model.loops.is_empty()
-                && !stmt.attrs.has(attr::PARALLEL)
-                && !stmt.attrs.has(attr::PIPELINE)
-            {
-                hazard = self.hazard(counted, &model)?;
-                refusal = refusal.filter(|_| hazard.is_none());
-            }
-        }
+        let verdict = match self.refusal(counted) {
+            Some(reason) => Err(reason.to_string()),
+            None => self.order_needed(stmt, counted)?,
+        };
         let name = self.function.name_of(counted.var);
-        if let Some(reason) = refusal {
-            self.context.remark(stmt.span, format!("'{name}' is not vectorized: {reason}"));
-            return Ok(None);
-        }
+        let hazard = match verdict {
+            Ok(hazard) => hazard,
+            Err(reason) => {
+                self.context.remark(stmt.span, format!("'{name}' is not vectorized: {reason}"));
+                return Ok(None);
+            }
+        };
         self.context.remark(
             stmt.span,
             format!("'{name}' runs in {} vector lanes", self.lanes(&counted.body)),
@@ -104,15 +98,26 @@ impl Site<'_> {
         model
     }
 
-    fn carried_dependence(&self, model: &Model) -> Result<Option<String>, GaveUp> {
+    /// `None` if its iterations are independent, its [hazard](Self::hazard) if vectors must keep their order, or a refusal.
+    fn order_needed(
+        &self,
+        stmt: &Stmt,
+        counted: &Loop,
+    ) -> Result<Result<Option<Expr>, String>, GaveUp> {
+        let model = self.loop_model(stmt);
         if model.loops.is_empty() {
-            return Ok(Some("its body cannot be modelled".into()));
+            return Ok(Err("its body cannot be modelled".into()));
         }
         let dependences = model.dependences(&self.solver)?;
-        let carried = dependences.iter().find(|own| own.carrier == Some(0));
-        Ok(carried.map(|own| {
-            format!("it carries the {}", model.describe(own, self.function, &self.solver))
-        }))
+        let Some(carried) = dependences.iter().find(|own| own.carrier == Some(0)) else {
+            return Ok(Ok(None));
+        };
+        if !stmt.is_threaded()
+            && let Some(hazard) = self.hazard(counted, &model, &dependences)?
+        {
+            return Ok(Ok(Some(hazard)));
+        }
+        Ok(Err(format!("it carries the {}", model.describe(carried, self.function, &self.solver))))
     }
 
     /// A loop whose iterations are independent, in vectors.
