@@ -231,7 +231,7 @@ fn join(kind: &mut StmtKind, var: VarId) -> bool {
 }
 
 fn clears(stmt: &Stmt, array: VarId) -> bool {
-    matches!(&stmt.kind, StmtKind::Decl(decl) if decl.var == array)
+    stmt.is_decl_of(array)
 }
 
 /// If `stmt` stands for the clearing of `array`, replaces it by loops that do that.

@@ -33,6 +33,8 @@ pub use function::{Dim, Extern, Function, Layout, Module, Param, Range, Role, Sh
 pub use linkage::{Linkage, Passing};
 pub use message::{Message, MessageOp};
 pub use parse::{MAX_EXPRESSION_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, parse};
-pub use stmt::{Assign, Block, Decl, If, Loop, Stmt, StmtKind, While, heading, walk, walk_mut};
+pub use stmt::{
+    Assign, Block, Decl, If, Loop, Stmt, StmtKind, While, declares, heading, walk, walk_mut, writes,
+};
 pub use types::{Scalar, Type};
 pub use verify::verify;

@@ -202,6 +202,14 @@ impl Stmt {
         Self { attrs, ..self }
     }
 
+    /// The same loop, with its label and attributes, around another body. Panics if it is no `for` loop.
+    pub fn with_body(&self, body: Block) -> Self {
+        let Loop { var, range, step, .. } = self.as_loop().expect("only a loop gets another body");
+        let kind =
+            StmtKind::For(Loop { var: *var, range: range.clone(), step: step.clone(), body });
+        Self { kind, label: self.label.clone(), attrs: self.attrs.clone(), span: self.span }
+    }
+
     /// The loop that it is.
     pub fn as_loop(&self) -> Option<&Loop> {
         match &self.kind {
@@ -216,6 +224,16 @@ impl Stmt {
             StmtKind::Assign(Assign { target, .. }) | StmtKind::Post(target, _) => Some(target),
             _ => None,
         }
+    }
+
+    /// Whether `var` is its own [target](Self::target).
+    pub fn is_write_of(&self, var: VarId) -> bool {
+        self.target().is_some_and(|target| target.var == var)
+    }
+
+    /// Whether it is the `var` statement of `var`.
+    pub fn is_decl_of(&self, var: VarId) -> bool {
+        matches!(&self.kind, StmtKind::Decl(decl) if decl.var == var)
     }
 
     /// Whether it is a loop for threads.
@@ -346,8 +364,7 @@ impl Stmt {
     /// Whether it holds assignments to `var`, and each may be reordered.
     pub fn may_reassociate(&self, var: VarId) -> bool {
         let is_assignment = |stmt: &Stmt, is_marked| {
-            stmt.target().is_some_and(|target| target.var == var)
-                && stmt.attrs.has(attr::REASSOCIATE) == is_marked
+            stmt.is_write_of(var) && stmt.attrs.has(attr::REASSOCIATE) == is_marked
         };
         self.any(&|stmt| is_assignment(stmt, true)) && !self.any(&|stmt| is_assignment(stmt, false))
     }
@@ -359,6 +376,11 @@ impl Stmt {
             StmtKind::Assume(test) => test.mentions(array),
             kind => kind.exprs().into_iter().any(|expr| expr.any(&is_address)),
         })
+    }
+
+    /// Whether it writes `var`, at any depth. A declaration does not count.
+    pub fn writes(&self, var: VarId) -> bool {
+        self.any(&|stmt| stmt.is_write_of(var))
     }
 
     /// The variables and iterators that it declares, at any depth.
@@ -383,7 +405,7 @@ impl Stmt {
     pub fn mentions(&self, var: VarId) -> bool {
         self.any(&|stmt| {
             let names_place = matches!(&stmt.kind, StmtKind::Wait(flag, _) if flag.var == var)
-                || stmt.target().is_some_and(|target| target.var == var);
+                || stmt.is_write_of(var);
             names_place || stmt.kind.exprs().into_iter().any(|expr| expr.mentions(var))
         })
     }
@@ -395,6 +417,16 @@ pub fn heading(block: &[Stmt]) -> usize {
         .iter()
         .take_while(|stmt| matches!(stmt.kind, StmtKind::Assume(_) | StmtKind::Directive(_)))
         .count()
+}
+
+/// Whether anything in `block` writes `var`, at any depth. A declaration does not count.
+pub fn writes(block: &[Stmt], var: VarId) -> bool {
+    block.iter().any(|stmt| stmt.writes(var))
+}
+
+/// Whether a `var` statement in `block` declares `var`, at any depth. Iterators do not count.
+pub fn declares(block: &[Stmt], var: VarId) -> bool {
+    block.iter().any(|stmt| stmt.any(&|inner| inner.is_decl_of(var)))
 }
 
 /// Visits every statement of `block`, outer ones first, in the order of the text.

@@ -29,10 +29,7 @@ impl Header {
 
     /// `value` if it is the same and safe to evaluate throughout the loop, and otherwise a copy made on entry.
     pub fn pinned(&mut self, value: Expr, name: &str, function: &mut Function) -> Expr {
-        let writes = |var| {
-            let is_write = |own: &Stmt| own.target().is_some_and(|target| target.var == var);
-            self.counted.body.iter().any(|stmt| stmt.any(&is_write))
-        };
+        let writes = |var| lxopt_ir::writes(&self.counted.body, var);
         let reader = Translator {
             function,
             symbols: &mut Symbols::default(),

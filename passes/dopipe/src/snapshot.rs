@@ -9,9 +9,7 @@ pub(crate) fn with_copies(stmt: &Stmt, function: &mut Function) -> Option<Stmt> 
     let is_shared = |place: &&Access| {
         place.lanes == 1
             && place.subscripts.iter().all(|own| own.as_int().is_some())
-            && !body
-                .iter()
-                .any(|own| matches!(&own.kind, StmtKind::Decl(decl) if decl.var == place.var))
+            && !body.iter().any(|own| own.is_decl_of(place.var))
     };
     let cells: Vec<_> = body.iter().filter_map(Stmt::target).filter(is_shared).collect();
     let mut copied = Vec::new();

@@ -4,26 +4,17 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Attrs, Block, Decl, Expr, Function, Span, Stmt, StmtKind, VarId, attr, walk,
+    Access, Attrs, Block, Decl, Expr, Function, Span, Stmt, StmtKind, VarId, attr, walk, writes,
 };
 
-/// Whether anything in `block` assigns `var`.
-pub(crate) fn writes(block: &[Stmt], var: VarId) -> bool {
-    block.iter().any(|stmt| stmt.any(&|own| own.target().is_some_and(|target| target.var == var)))
-}
-
-/// Whether a `var` or a loop in `block` declares `var`.
-pub(crate) fn declares(block: &[Stmt], var: VarId) -> bool {
-    let is_declaration = |own: &Stmt| match &own.kind {
-        StmtKind::Decl(decl) => decl.var == var,
-        _ => own.as_loop().is_some_and(|counted| counted.var == var),
-    };
-    block.iter().any(|stmt| stmt.any(&is_declaration))
+/// Whether `var` is a local or an iterator of `block`.
+pub(crate) fn is_own(block: &[Stmt], var: VarId) -> bool {
+    block.iter().any(|stmt| stmt.declared().contains(&var))
 }
 
 /// Whether `expr` names something that `block` assigns or declares.
 pub(crate) fn varies(block: &[Stmt], expr: &Expr) -> bool {
-    expr.any(&|node| node.named_var().is_some_and(|var| writes(block, var) || declares(block, var)))
+    expr.any(&|node| node.named_var().is_some_and(|var| writes(block, var) || is_own(block, var)))
 }
 
 /// The places that `block` assigns and does not declare.
@@ -63,7 +54,7 @@ pub(crate) fn slice(
             if writes(if is_early && function.is_array(var) { &body[..at] } else { body }, var) {
                 return None;
             }
-            if declares(body, var) {
+            if is_own(body, var) {
                 let (position, init) =
                     body.iter().enumerate().find_map(|(position, own)| match &own.kind {
                         StmtKind::Decl(Decl { var: own, init: Some(init), .. }) if *own == var => {

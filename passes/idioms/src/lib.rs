@@ -116,7 +116,7 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
     let body = stmt.kind.blocks()[0];
     let may_carry = |own: &update::Update| {
         let is_from_data = |subscript| recognize::is_from_data(subscript, body);
-        !body::declares(body, own.place.var)
+        !lxopt_ir::declares(body, own.place.var)
             && (!site.function.is_array(own.place.var)
                 || own.place.subscripts.iter().any(is_from_data))
     };

@@ -102,7 +102,7 @@ impl Preparer<'_> {
             };
             let mut writers = 0;
             lxopt_ir::walk(self.body(), &mut |own| {
-                writers += usize::from(own.target().is_some_and(|own| own.var == target.var))
+                writers += usize::from(own.is_write_of(target.var))
             });
             if writers > 1
                 || target.lanes > 1

@@ -1,11 +1,11 @@
 //! Accounts for every dependence that a loop carries as part of an idiom, or names one that is not.
 
 use itertools::Itertools;
-use lxopt_ir::{BinaryOp, Expr, Function, Stmt, VarId};
+use lxopt_ir::{BinaryOp, Expr, Function, Stmt, VarId, writes};
 use lxopt_loops::{Refusal, Site, Study};
 use lxopt_pass::FpMode;
 
-use crate::body::{reads, varies, writes};
+use crate::body::{reads, varies};
 use crate::update::{self, Extreme, Form, Update};
 
 /// The way in which a loop passes one variable from iteration to iteration.
@@ -101,7 +101,7 @@ fn classify(var: VarId, updates: &[&Update], body: &[Stmt], function: &Function)
     let [update] = updates else { return None };
     let targets = update.targets().into_iter().map(|target| target.var).collect_vec();
     if targets.iter().any(|&own| {
-        function.is_array(own) || writes(&others, own) || crate::body::declares(body, own)
+        function.is_array(own) || writes(&others, own) || crate::body::is_own(body, own)
     }) {
         return None;
     }

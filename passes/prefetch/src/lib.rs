@@ -40,7 +40,7 @@ fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
             .into_iter()
             .map(|place| Stmt::new(StmtKind::Prefetch(Expr::Address(place)), stmt.span));
         let body = requests.chain(counted.body.iter().cloned()).collect();
-        Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
+        Some(vec![stmt.with_body(body)])
     });
     Ok(Outcome::changed_if(changed))
 }
@@ -64,12 +64,7 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
             places.extend(if let Expr::Load(place) = expr { Some(place) } else { None })
         })
     });
-    let is_local = |var| {
-        counted
-            .body
-            .iter()
-            .any(|stmt| matches!(&stmt.kind, StmtKind::Decl(decl) if decl.var == var))
-    };
+    let is_local = |var| counted.body.iter().any(|stmt| stmt.is_decl_of(var));
     // Each run of neighbours in a row is its first element, and the offsets of its ends from that.
     let mut runs: Vec<(&Access, i64, i64)> = Vec::new();
     for place in places {

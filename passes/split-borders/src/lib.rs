@@ -41,14 +41,14 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         let border = Stmt::new(StmtKind::Block(counted.body.clone()), stmt.span)
             .with_attrs(Attrs::flag(attr::KEEP));
         let body = vec![Stmt::branch(test, body, vec![border], stmt.span)];
-        Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
+        Some(vec![stmt.with_body(body)])
     });
     let has_wrapped = rewrite_loops(function, &mut |function, scope, stmt| {
         let counted =
             stmt.as_loop().filter(|_| !stmt.any(&|inner| inner.attrs.has(attr::SCHEDULE)))?;
         let body = scope.clone().within(stmt, 0, |scope| wrap::split(counted, function, scope))?;
         context.remark(stmt.span, "the loop is split where its circular subscript wraps around");
-        Some(vec![Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }])
+        Some(vec![stmt.with_body(body)])
     });
     Ok(Outcome::changed_if(changed || has_wrapped))
 }

@@ -24,13 +24,8 @@ pub(crate) fn split(counted: &Loop, function: &Function, scope: &Scope) -> Optio
     let [(remainder, position, period)] = remainders[..] else { return None };
     let mut symbols = Symbols::default();
     let (known, solver) = (Model::known_in(function, scope, &mut symbols), Solver::new(BUDGET));
-    let varies = |var| {
-        !scope.is_constant(var)
-            || counted
-                .body
-                .iter()
-                .any(|own| matches!(&own.kind, StmtKind::Decl(decl) if decl.var == var))
-    };
+    let varies =
+        |var| !scope.is_constant(var) || counted.body.iter().any(|own| own.is_decl_of(var));
     let mut read = Translator { function, symbols: &mut symbols, iterators: &[], varies: &varies };
     let (at, length) = (read.aff(position)?, read.aff(period)?);
     let turns = [0, -1].into_iter().find(|&turns| {

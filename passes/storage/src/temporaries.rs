@@ -149,8 +149,7 @@ impl Folder<'_> {
     fn map_onto_cell(this: &Folder, block: &mut Block, position: usize) -> bool {
         let Some((decl, last)) = this.scalar(block, position) else { return false };
         let (var, life) = (decl.var, &block[position..=last]);
-        let assigns =
-            |stmt: &Stmt| stmt.any(&|inner| inner.target().is_some_and(|target| target.var == var));
+        let assigns = |stmt: &Stmt| stmt.writes(var);
         let Some(last_update) = life.iter().rposition(assigns) else { return false };
         // No plan can see into such a loop or test, and there a register is the better home.
         let depends_on_data = |stmt: &Stmt| match &stmt.kind {

@@ -14,7 +14,7 @@ pub use speculate::SPECULATE;
 pub use unroll::UNROLL_SHORT;
 pub use untile::UNTILE;
 
-use lxopt_ir::{Block, Function, Loop, Stmt, StmtKind, attr};
+use lxopt_ir::{Block, Function, Stmt, StmtKind, attr};
 use lxopt_pass::{Outcome, PassResult};
 use lxopt_poly::{Scope, rewrite_loops};
 
@@ -29,7 +29,7 @@ fn rewrite_bodies(
         let body = scope
             .clone()
             .within(stmt, 0, |scope| rewrite_body(&counted.body, function, scope, &change))?;
-        Some(vec![with_body(stmt, counted, body)])
+        Some(vec![stmt.with_body(body)])
     });
     Ok(Outcome::changed_if(changed))
 }
@@ -65,8 +65,4 @@ fn is_plain(stmt: &Stmt) -> bool {
             StmtKind::Decl(decl) => decl.shape.is_none(),
             kind => matches!(kind, StmtKind::Assign(_) | StmtKind::If(_)),
         }
-}
-
-fn with_body(stmt: &Stmt, counted: &Loop, body: Block) -> Stmt {
-    Stmt { kind: StmtKind::For(Loop { body, ..counted.clone() }), ..stmt.clone() }
 }

@@ -6,7 +6,7 @@ use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::rewrite_loops;
 
 use crate::cells::as_scalars;
-use crate::{is_plain, with_body};
+use crate::is_plain;
 
 /// `--unroll-short`.
 pub const UNROLL_SHORT: PassInfo = PassInfo {
@@ -40,7 +40,7 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         }
         let name = function.name_of(counted.var);
         context.remark(stmt.span, format!("the short loops inside '{name}' are written out"));
-        Some(vec![with_body(stmt, counted, written_out(counted.body.clone(), function))])
+        Some(vec![stmt.with_body(written_out(counted.body.clone(), function))])
     });
     Ok(Outcome::changed_if(changed))
 }

@@ -3,13 +3,13 @@
 //! In `for x { for c in 0..3 { B[x, c] = A[x - 1, c] + A[x + 1, c]; } }` the two loops walk memory in order. Three
 //! vectors of 8 lanes then cover 8 pixels, and start at `[x, 0]`, `[x + 2, 2]` and `[x + 5, 1]`.
 
-use lxopt_ir::{Access, Attrs, BinaryOp, Block, Expr, Loop, Range, Stmt, StmtKind, attr};
+use lxopt_ir::{Access, Attrs, BinaryOp, Block, Expr, Loop, Range, Stmt, StmtKind, attr, declares};
 use lxopt_poly::tidy;
 use lxopt_sets::GaveUp;
 
 use crate::Site;
 use crate::stream::places;
-use crate::threshold::declares;
+
 use crate::widen::stride;
 
 impl Site<'_> {

@@ -1,11 +1,11 @@
 //! Loads and stores the interleaved fields of an array, such as colours or complex parts, as whole vectors and shuffles.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, Assign, Block, Expr, Function, Loop, Stmt};
+use lxopt_ir::{Access, Assign, Block, Expr, Function, Loop, Stmt, declares};
 use lxopt_poly::{Scope, are_apart, tidy};
 
 use crate::stream::final_stores;
-use crate::threshold::declares;
+
 use crate::widen::{Widener, field_step};
 
 /// The stores that end a body, in runs that each fill all the fields of an element; `None` unless all are in one.

@@ -169,7 +169,7 @@ impl Site<'_> {
             _ if let Some(narrower) = narrower => narrower,
             Some(rows) if masks && self.are_apart(dependences, nest.around.len())? => {
                 let row = self.unrolled(tile, vec![Some(loop_of(rows).var.into())], true);
-                vec![with_body(rows, row)]
+                vec![unmarked_around(rows, row)]
             }
             _ => self.rolled(tile, root),
         };
@@ -235,11 +235,12 @@ impl Site<'_> {
             Stmt::for_loop(loop_of(vector).var, range, 1, nest.body().to_vec(), vector.span)
                 .with_attrs(vector.attrs.clone());
         inner.attrs.set_expr(attr::JAM, vectors);
-        let root =
-            nest.around.iter().copied().chain(nest.rows()).rfold(inner, |inner, outer| Stmt {
-                kind: StmtKind::For(Loop { body: vec![inner], ..loop_of(outer).clone() }),
-                ..outer.clone()
-            });
+        let root = nest
+            .around
+            .iter()
+            .copied()
+            .chain(nest.rows())
+            .rfold(inner, |inner, outer| outer.with_body(vec![inner]));
         let each = |body| {
             Stmt::for_loop(
                 first,
@@ -304,7 +305,7 @@ impl Site<'_> {
         };
         let outer = nest.around.iter().copied().chain(nest.rows());
         outer.rfold(self.stream(vector, loop_of(vector), Length::Short), |body, outer| {
-            vec![with_body(outer, body)]
+            vec![unmarked_around(outer, body)]
         })
     }
 
@@ -324,14 +325,15 @@ impl Site<'_> {
             stores.extend(store);
         }
         let mut around = tile.nest.around.iter().rev();
-        if let Some(innermost) = around.next().map(|own| with_body(own, std::mem::take(&mut body)))
+        if let Some(innermost) =
+            around.next().map(|own| unmarked_around(own, std::mem::take(&mut body)))
         {
             let squares = (tile.lanes > 1)
                 .then(|| by_squares(&innermost, tile.lanes, self.function, self.scope))
                 .flatten();
             body = squares.unwrap_or_else(|| vec![innermost]);
         }
-        block.extend(around.fold(body, |body, outer| vec![with_body(outer, body)]));
+        block.extend(around.fold(body, |body, outer| vec![unmarked_around(outer, body)]));
         block.extend(stores);
         // With no lane at all, not even what the lanes share may be read.
         let runs =
@@ -396,9 +398,8 @@ impl Site<'_> {
     }
 }
 
-pub(crate) fn with_body(outer: &Stmt, body: Block) -> Stmt {
-    let mut stmt =
-        Stmt { kind: StmtKind::For(Loop { body, ..loop_of(outer).clone() }), ..outer.clone() };
+pub(crate) fn unmarked_around(outer: &Stmt, body: Block) -> Stmt {
+    let mut stmt = outer.with_body(body);
     remove_marks(&mut stmt);
     stmt
 }

@@ -5,7 +5,7 @@ use lxopt_poly::most_trips;
 use lxopt_sets::GaveUp;
 
 use crate::Site;
-use crate::register_tile::{tidy_subscripts, with_body};
+use crate::register_tile::{tidy_subscripts, unmarked_around};
 use crate::stream::{Length, final_stores};
 use crate::tile_shape::ascending;
 
@@ -61,7 +61,7 @@ impl Site<'_> {
         body.append(&mut stores);
         self.function.separate_locals(&mut body);
         let together = self.stream(inner, &Loop { body, ..along.clone() }, Length::Unknown);
-        let alone = with_body(stmt, self.stream(inner, along, Length::Short));
+        let alone = unmarked_around(stmt, self.stream(inner, along, Length::Short));
         let is_full = Expr::binary(BinaryOp::Eq, first + count, past);
         block.push(Stmt::branch(is_full, together, vec![alone], stmt.span));
         Ok(Some(block))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use lxopt_ir::{
     Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt,
-    StmtKind, attr,
+    StmtKind, attr, declares,
 };
 use lxopt_nest::Work;
 use lxopt_poly::{Model, Scope, are_apart, most_trips, tidy};
@@ -14,7 +14,7 @@ use lxopt_sets::GaveUp;
 use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::fields::whole_elements;
-use crate::threshold::declares;
+
 use crate::tile_shape::ascending;
 use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
 

@@ -1,6 +1,6 @@
 //! Cuts a loop in two where a test of its iterator changes, so that neither half needs a mask for it.
 
-use lxopt_ir::{BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, StmtKind};
+use lxopt_ir::{BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, StmtKind, declares};
 use lxopt_poly::tidy;
 
 use crate::Site;
@@ -86,11 +86,6 @@ impl Site<'_> {
         ));
         Some(block)
     }
-}
-
-pub(crate) fn declares(body: &[Stmt], var: lxopt_ir::VarId) -> bool {
-    body.iter()
-        .any(|stmt| stmt.any(&|own| matches!(&own.kind, StmtKind::Decl(decl) if decl.var == var)))
 }
 
 /// The test, or the first part of one, that `stmt` starts with.

@@ -58,7 +58,7 @@ impl<'a> TileNest<'a> {
                     || around.iter().any(|outer| subscript.mentions(loop_of(outer).var))
             })
         };
-        let declares = |var| crate::threshold::declares(body, var);
+        let declares = |var| lxopt_ir::declares(body, var);
         let mentions_local = |place: &&Access| {
             declares(place.var)
                 || place.subscripts.iter().any(|subscript| {

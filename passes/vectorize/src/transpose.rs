@@ -4,11 +4,13 @@
 //! `n` plain vectors transposed. Swapping the off-diagonal blocks of size 1, 2, … `n/2` in turn does that.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Loop, Range, Span, Stmt, StmtKind, VarId};
+use lxopt_ir::{
+    Access, BinaryOp, Block, Expr, Function, Loop, Range, Span, Stmt, StmtKind, VarId, declares,
+};
 use lxopt_poly::{Scope, tidy};
 
 use crate::stream::places;
-use crate::threshold::declares;
+
 use crate::widen::Walk;
 
 /// The most statements that the loop's body may have once it is unrolled.
@@ -170,7 +172,7 @@ fn with_remainder(
 }
 
 fn is_assigned(body: &[Stmt], var: VarId) -> bool {
-    body.iter().any(|stmt| stmt.target().is_some_and(|target| target.var == var))
+    body.iter().any(|stmt| stmt.is_write_of(var))
 }
 
 /// Whether no two lanes of the scatters into `array` share a row, so that their stores may be reordered.
