@@ -64,7 +64,7 @@ impl Options {
             );
         }
         let mut offset = 0;
-        for item in text.split([' ', '\t', '\r', '\n']) {
+        for item in text.split(|letter: char| letter.is_ascii_whitespace()) {
             if !item.is_empty() {
                 let fail = |message| OptionError { offset, message };
                 let (name, value) = item.split_once('=').unwrap_or((item, ""));

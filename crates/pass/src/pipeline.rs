@@ -47,7 +47,7 @@ impl Pipeline {
         self.steps.push(Step {
             pass: *pass,
             options,
-            option_text: option_text.split_whitespace().join(" "),
+            option_text: option_text.split_ascii_whitespace().join(" "),
         });
         Ok(())
     }

@@ -10,7 +10,10 @@ const KEEP: PassInfo = PassInfo {
     name: "keep",
     summary: "",
     description: "",
-    options: &[OptionSpec { name: "sizes", kind: OptionKind::Ints(1, 64), default: "", help: "" }],
+    options: &[
+        OptionSpec { name: "sizes", kind: OptionKind::Ints(1, 64), default: "", help: "" },
+        OptionSpec { name: "loop", kind: OptionKind::Text, default: "", help: "" },
+    ],
     run: |function, _, context| {
         context.analysis::<Announced>(function);
         Ok(Outcome::Unchanged)
@@ -41,6 +44,7 @@ fn wrappers_and_names_expand_to_a_flat_list() {
     for (text, flat) in [
         ("", ""),
         ("builtin.module()", ""),
+        ("keep{loop=a\x0bb\u{a0}c\x0csizes=4}", "keep{loop=a\x0bb\u{a0}c sizes=4}"),
         (" keep { sizes=4,8 } ,\n both", "keep{sizes=4,8},keep,change"),
         ("builtin.module(func.func(keep{},change), any(keep)),change", "keep,change,keep,change"),
     ] {
@@ -70,8 +74,10 @@ fn faults_are_located() {
 
 #[test]
 fn any_text_is_refused_at_a_character_or_prints_as_an_equal_pipeline() {
-    let tokens =
-        ["keep", "both", "any", "(", ")", "{", "}", ",", ",", " ", "sizes=", "4", "é", "\n"];
+    let tokens = [
+        "keep", "both", "any", "(", ")", "{", "}", ",", ",", " ", "sizes=", "4", "é", "\n", "\x0c",
+        "\u{a0}",
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     let cases = std::env::var("LXOPT_CASES").map_or(5000, |cases| cases.parse().unwrap());
     for _ in 0..cases {

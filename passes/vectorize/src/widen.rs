@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use lxopt_ir::{
     Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind, Type,
     UnaryOp, VarId,
@@ -193,11 +194,11 @@ impl Widener<'_> {
             }
             _ => {
                 let mut wide = expr.clone();
-                let at_risk = self.risky_operand(expr);
+                let at_risk = self.risky_operands(expr);
                 for (position, operand) in wide.operands_mut().into_iter().enumerate() {
                     *operand = self.vector(operand, taken);
                     if let Some(mask) =
-                        both(self.edge.as_ref(), taken).filter(|_| at_risk == Some(position))
+                        both(self.edge.as_ref(), taken).filter(|_| at_risk.contains(&position))
                     {
                         *operand = Expr::select(
                             mask,
@@ -358,7 +359,7 @@ impl Widener<'_> {
         let may_fault = expr.any(&|node| {
             matches!(node, Expr::Load(place) if !self.always_read.contains(place))
     || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none() && self.function.type_of(by).scalar.is_integer())
-    || self.risky_operand(node).is_some()
+    || !self.risky_operands(node).is_empty()
         });
         let Some(mask) =
             taken.filter(|_| may_fault).and_then(|taken| both(self.edge.as_ref(), Some(taken)))
@@ -376,23 +377,32 @@ impl Widener<'_> {
         )
     }
 
-    /// The operand of this node whose value in an idle lane could be an error.
-    fn risky_operand(&self, expr: &Expr) -> Option<usize> {
+    /// The operands of this node whose values in an idle lane could be an error.
+    fn risky_operands(&self, expr: &Expr) -> Vec<usize> {
+        let may_be_huge = |node: &Expr| match node {
+            Expr::Var(var) => self.vectors.contains_key(var),
+            Expr::Int(value, _) => i32::try_from(*value).is_err(),
+            _ => matches!(node, Expr::Load(_)),
+        };
         match expr {
             Expr::Cast(to, operand)
                 if to.is_integer() && self.function.type_of(operand).scalar.is_float() =>
             {
-                Some(0)
+                vec![0]
             }
-            Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right)
-                if self.function.type_of(left) == Type::INDEX =>
-            {
-                [left, right].iter().position(|operand| operand.has_load())
+            Expr::Binary(BinaryOp::Shl, left, _) if self.function.type_of(left) == Type::INDEX => {
+                vec![0, 1]
             }
             Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, count) if count.as_int().is_none() => {
-                Some(1)
+                vec![1]
             }
-            _ => None,
+            Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _)
+            | Expr::Unary(UnaryOp::Neg, left)
+                if self.function.type_of(left) == Type::INDEX =>
+            {
+                expr.operands().iter().positions(|operand| operand.any(&may_be_huge)).collect()
+            }
+            _ => Vec::new(),
         }
     }
 
