@@ -49,6 +49,6 @@ fn implied(region: &Region, iterators: impl IntoIterator<Item = VarId>) -> Vec<E
 
 /// The first rows, with zeros for missing ones unless loops inside `stmt` give those.
 fn first(count: usize, rows: Vec<Expr>, stmt: &Stmt) -> Vec<Expr> {
-    let zeros = if stmt.any(&|inner| inner.as_loop().is_some()) { 0 } else { count };
+    let zeros = if stmt.has_loop() { 0 } else { count };
     rows.into_iter().chain(std::iter::repeat_n(0.into(), zeros)).take(count).collect()
 }

@@ -77,6 +77,7 @@ fn command(job: &Job, session: &Session, reads_source: bool) -> String {
     ];
     let fp = FP_MODES.iter().find(|(_, mode)| *mode == args.fp);
     words.extend(fp.map(|(name, _)| format!("--fp={name}")));
+    words.extend(args.memory_limit.map(|bytes| format!("--memory-limit={bytes}")));
     words.extend(args.params.iter().map(|(name, value)| format!("--param={name}={value}")));
     words.extend(job.actions.iter().map(|action| format!("--{}", action.name)));
     words.extend(args.emit.map(|form| format!("--emit={}", form.name)));

@@ -37,14 +37,14 @@ use std::process::ExitCode;
 pub use lxopt_ir as ir;
 pub use lxopt_pass as pass;
 
-pub use args::{Args, Number};
-pub use emit::Form;
-pub use execute::Action;
-pub use failure::Failure;
-pub use input::{Input, Language};
+use args::{Args, Number};
+use emit::Form;
+use execute::Action;
+use failure::Failure;
+use input::{Input, Language};
 pub use registry::registry;
-pub use session::Session;
-pub use source::Source;
+use session::Session;
+use source::Source;
 
 /// Passes recurse over statements and expressions, as deep as the parsers' limits allow.
 const STACK_BYTES: usize = 512 << 20;

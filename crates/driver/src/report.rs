@@ -22,7 +22,7 @@ pub(crate) fn write(
         pass.run(&mut module, &session.settings, &mut said)?;
         remarks.extend(said.into_iter().map(|remark| (name, remark)));
         for (kept, function) in planned.functions.iter_mut().zip(&module.functions) {
-            if function.body.iter().any(|stmt| stmt.any(&|own| own.attrs.has(attr::SCHEDULE))) {
+            if lxopt_ir::any(&function.body, &|own| own.attrs.has(attr::SCHEDULE)) {
                 kept.clone_from(function);
             }
         }

@@ -119,7 +119,7 @@ pub fn replace_with_stand_ins(function: &mut Function, is_missing: &impl Fn(&str
 }
 
 fn stand_in(name: &str, result: Scalar, arguments: Vec<Expr>) -> Expr {
-    let real = |value: f64| Expr::float(value, Scalar::F64);
+    let real = |value: f64| Expr::f64(value);
     let phase = name.bytes().fold(0, |hash, byte| (hash * 31 + u32::from(byte)) % 1009);
     // Quotients, unlike products, cannot be fused into the sum.
     let sum = arguments.into_iter().zip(0..).fold(real(f64::from(phase) / 64.0), |sum, (x, n)| {

@@ -21,6 +21,36 @@ impl Expr {
         Self::Float(if value.is_nan() { f64::NAN } else { rounded }.to_bits(), scalar)
     }
 
+    /// An `f64` literal.
+    pub fn f64(value: f64) -> Self {
+        Self::float(value, Scalar::F64)
+    }
+
+    /// The value with which `op` leaves its other operand as it is, if `op` is commutative and has one.
+    pub fn identity(op: BinaryOp, scalar: Scalar) -> Option<Self> {
+        use BinaryOp::{Add, And, BitAnd, BitOr, BitXor, Max, Min, Mul, Or};
+        if scalar.is_float() {
+            let value = match op {
+                Add => -0.0,
+                Mul => 1.0,
+                Min => f64::INFINITY,
+                Max => f64::NEG_INFINITY,
+                _ => return None,
+            };
+            return Some(Self::float(value, scalar));
+        }
+        let least = if scalar.is_unsigned() { 0 } else { -1 << (8 * scalar.bytes() - 1) };
+        let value = match op {
+            Add | BitOr | BitXor | Or => 0,
+            Mul | And => 1,
+            BitAnd => -1,
+            Min if scalar.is_integer() => !least,
+            Max if scalar.is_integer() => least,
+            _ => return None,
+        };
+        Some(Self::Int(scalar.wrap(value), scalar))
+    }
+
     /// The zero of a type.
     pub fn zero(ty: Type) -> Self {
         let zero = if ty.scalar.is_float() {
@@ -56,6 +86,16 @@ impl Expr {
         match (self, other) {
             (Self::Int(1, Scalar::Bool), only) | (only, Self::Int(1, Scalar::Bool)) => only,
             (left, right) => Self::binary(BinaryOp::And, left, right),
+        }
+    }
+
+    /// Whether all of `tests` hold, without those that are literals.
+    pub fn all(tests: impl IntoIterator<Item = Self>) -> Self {
+        let (tests, never) = (Vec::from_iter(tests), Self::bool(false));
+        if tests.contains(&never) {
+            never
+        } else {
+            tests.into_iter().fold(Self::bool(true), Self::and)
         }
     }
 

@@ -194,7 +194,7 @@ math_functions! {
 
 /// Defines the shared and the mutable form of one traversal.
 macro_rules! operands {
-    ($(#[$doc:meta])* $name:ident, $iter:ident $(, $mutable:tt)?) => {
+    ($name:ident, $each:ident, $iter:ident $(, $mutable:tt)?) => {
         impl Access {
             /// The subscripts, then the mask.
             pub fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
@@ -203,29 +203,33 @@ macro_rules! operands {
         }
 
         impl Expr {
-            $(#[$doc])*
+            /// The direct subexpressions, left to right.
             pub fn $name(&$($mutable)? self) -> Vec<&$($mutable)? Expr> {
+                let mut found = Vec::new();
+                self.$each(&mut |operand| found.push(operand));
+                found
+            }
+
+            /// Shows them to `visit` with no list between, as every walk comes through here.
+            fn $each<'a>(&'a $($mutable)? self, visit: &mut impl FnMut(&'a $($mutable)? Expr)) {
                 match self {
-                    Self::Int(..) | Self::Float(..) | Self::Var(_) | Self::Threads | Self::Rank | Self::Ranks => Vec::new(),
-                    Self::Load(access) | Self::Address(access) => access.$name(),
-                    Self::Unary(_, a) | Self::Cast(_, a) | Self::Splat(_, a) | Self::Lane(a, _) => vec![a],
-                    Self::Binary(_, a, b) | Self::Shuffle(a, b, _) => vec![a, b],
-                    Self::Select(test, a, b) => vec![test, a, b],
-                    Self::Math(_, list) | Self::Call(_, _, list) | Self::Vector(list) => list.$iter().collect(),
+                    Self::Int(..) | Self::Float(..) | Self::Var(_) | Self::Threads | Self::Rank | Self::Ranks => {}
+                    Self::Load(Access { subscripts, mask, .. }) | Self::Address(Access { subscripts, mask, .. }) => {
+                        subscripts.$iter().for_each(&mut *visit);
+                        if let Some(mask) = mask { visit(mask) }
+                    }
+                    Self::Unary(_, a) | Self::Cast(_, a) | Self::Splat(_, a) | Self::Lane(a, _) => visit(a),
+                    Self::Binary(_, a, b) | Self::Shuffle(a, b, _) => { visit(a); visit(b) }
+                    Self::Select(test, a, b) => { visit(test); visit(a); visit(b) }
+                    Self::Math(_, list) | Self::Call(_, _, list) | Self::Vector(list) => list.$iter().for_each(visit),
                 }
             }
         }
     };
 }
 
-operands!(
-    /// The direct subexpressions, left to right.
-    operands, iter
-);
-operands!(
-    /// The direct subexpressions, left to right.
-    operands_mut, iter_mut, mut
-);
+operands!(operands, each_operand, iter);
+operands!(operands_mut, each_operand_mut, iter_mut, mut);
 
 impl Access {
     /// One element, or with no subscripts a variable or a one-cell array.
@@ -238,22 +242,20 @@ impl Expr {
     /// Visits this expression and then everything in it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
-        for operand in self.operands() {
-            operand.walk(visit);
-        }
+        self.each_operand(&mut |operand| operand.walk(visit));
     }
 
     /// Visits everything in this expression and then itself, so a replacement is not visited again.
     pub fn rewrite(&mut self, visit: &mut impl FnMut(&mut Expr)) {
-        for operand in self.operands_mut() {
-            operand.rewrite(visit);
-        }
+        self.each_operand_mut(&mut |operand| operand.rewrite(visit));
         visit(self);
     }
 
     /// Whether `test` holds for this expression or anything in it.
     pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
-        test(self) || self.operands().into_iter().any(|operand| operand.any(test))
+        let mut holds = test(self);
+        self.each_operand(&mut |operand| holds = holds || operand.any(test));
+        holds
     }
 
     /// The variable or array that this node itself names.
@@ -269,6 +271,12 @@ impl Expr {
     /// Whether it names `var` anywhere.
     pub fn mentions(&self, var: VarId) -> bool {
         self.any(&|expr| expr.named_var() == Some(var))
+    }
+
+    /// Whether this node divides or shifts by something other than a literal, which may be an error.
+    pub fn has_unknown_divisor(&self) -> bool {
+        matches!(self, Self::Binary(op, _, by)
+            if (op.is_division() || matches!(op, BinaryOp::Shl | BinaryOp::Shr)) && by.as_int().is_none())
     }
 
     /// Whether it reads an array.
@@ -297,6 +305,8 @@ impl Expr {
 
     /// The number of levels in its tree.
     pub fn depth(&self) -> usize {
-        1 + self.operands().into_iter().map(Self::depth).max().unwrap_or(0)
+        let mut deepest = 0;
+        self.each_operand(&mut |operand| deepest = deepest.max(operand.depth()));
+        1 + deepest
     }
 }

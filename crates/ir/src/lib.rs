@@ -21,6 +21,7 @@ mod parse;
 mod print;
 mod print_expr;
 mod stmt;
+mod traverse;
 mod types;
 mod typing;
 mod verify;
@@ -33,8 +34,7 @@ pub use function::{Dim, Extern, Function, Layout, Module, Param, Range, Role, Sh
 pub use linkage::{Linkage, Passing};
 pub use message::{Message, MessageOp};
 pub use parse::{MAX_EXPRESSION_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, parse};
-pub use stmt::{
-    Assign, Block, Decl, If, Loop, Stmt, StmtKind, While, declares, heading, walk, walk_mut, writes,
-};
+pub use stmt::{Assign, Block, Decl, If, Loop, Stmt, StmtKind, While};
+pub use traverse::{any, count, declares, heading, walk, walk_mut, writes};
 pub use types::{Scalar, Type};
 pub use verify::verify;

@@ -2,13 +2,12 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Expr, Stmt, VarId, attr};
-use lxopt_nest::{Group, Nest, Work, estimated_extent, has_instances};
+use lxopt_nest::{BUDGET, Group, Nest, Work, estimated_extent, has_instances};
 use lxopt_pass::{OptionKind, OptionSpec};
 use lxopt_poly::{Model, Plan, StmtId, vars};
 use lxopt_sets::{GaveUp, Solver};
 
 use crate::site::Outer;
-use crate::study::BUDGET;
 use crate::{Refusal, Site, Study};
 
 /// The option that makes a pass fit for the automatic pipeline.
@@ -102,7 +101,7 @@ impl Site<'_> {
             function: self.function,
             scope: &outer.scope,
             model: &model,
-            dependences: &model.dependences(&solver)?,
+            dependences: &model.sufficient_dependences(&solver)?,
             plan: &plan,
             is_planned: false,
             solver: &solver,

@@ -218,8 +218,7 @@ impl<F: FnMut(&mut Site) -> Result<Option<Block>, Refusal>> Search<'_, F> {
     }
 
     fn is_aimed_at(&self, stmt: &Stmt, counted: &Loop) -> bool {
-        let is_innermost =
-            || !counted.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
+        let is_innermost = || counted.is_innermost();
         match self.aim.name {
             None => {
                 !stmt.attrs.has(attr::KEEP)

@@ -2,15 +2,12 @@
 
 use lxopt_codegen::{Separation, generate};
 use lxopt_ir::{Block, Stmt};
-use lxopt_nest::Nest;
+use lxopt_nest::{BUDGET, Nest};
 use lxopt_poly::{Dependence, Model, Plan, Region};
 use lxopt_sets::{Aff, Solver};
 
 use crate::site::obstacle;
 use crate::{Header, Refusal, Site};
-
-/// The steps that one loop may cost: about a second.
-pub(crate) const BUDGET: u64 = 25_000_000;
 
 /// An affine loop, and any that were taken with it. Its iterator has depth 0 in every statement.
 pub struct Study {
@@ -20,7 +17,7 @@ pub struct Study {
     pub body: Block,
     /// Their model.
     pub model: Model,
-    /// Their dependences.
+    /// Their [sufficient dependences](Model::sufficient_dependences).
     pub dependences: Vec<Dependence>,
     /// Their order.
     pub original: Plan,
@@ -73,7 +70,8 @@ impl Site<'_> {
             return Err("it does nothing".into());
         }
         let solver = Solver::new(BUDGET);
-        let (dependences, original) = (model.dependences(&solver)?, Plan::original(&model));
+        let (dependences, original) =
+            (model.sufficient_dependences(&solver)?, Plan::original(&model));
         Ok(Study { header, body, model, dependences, original, solver })
     }
 

@@ -19,7 +19,7 @@ use lxopt_poly::{Dependence, Model, Plan, Region, Scope, rewrite_regions};
 use lxopt_sets::{GaveUp, Solver};
 
 /// The steps that one planner may spend on one region: about a second.
-const BUDGET: u64 = 25_000_000;
+pub const BUDGET: u64 = 25_000_000;
 
 /// A region with loops, as a planner sees it.
 pub struct Nest<'a> {
@@ -29,7 +29,7 @@ pub struct Nest<'a> {
     pub scope: &'a Scope,
     /// Its model.
     pub model: &'a Model,
-    /// Its dependences.
+    /// Its [sufficient dependences](Model::sufficient_dependences).
     pub dependences: &'a [Dependence],
     /// The plan that it carries, or else its original order.
     pub plan: &'a Plan,
@@ -113,7 +113,7 @@ pub fn replan(
         };
         let layout = Layout::new(&Placement::of(region)?, &mut model, region);
         let solver = Solver::new(BUDGET);
-        let planned = model.dependences(&solver).and_then(|dependences| {
+        let planned = model.sufficient_dependences(&solver).and_then(|dependences| {
             let (function, scope, is_planned) =
                 (&*region.function, region.scope, region.is_planned());
             // An illegal plan stays as it is, for the code generator to refuse.

@@ -5,10 +5,10 @@
 
 use std::fmt;
 
-use indexmap::IndexMap;
 use lxopt_ir::{VarId, attr};
 use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver};
 
+use crate::sites::Site;
 use crate::{Model, Reference, StmtId, vars};
 
 /// What the earlier and the later instance do to the cell.
@@ -62,8 +62,8 @@ impl fmt::Display for Kind {
     }
 }
 
-/// A reference, as its statement and its number there.
-type Site = (StmtId, usize);
+/// With more than this the analysis gives up, which bounds its memory.
+const MOST_DEPENDENCES: usize = 200_000;
 
 impl Model {
     /// All dependences, ordered by source and sink.
@@ -77,21 +77,24 @@ impl Model {
         solver: &Solver,
         wanted: &dyn Fn(StmtId, StmtId) -> bool,
     ) -> Result<Vec<Dependence>, GaveUp> {
-        let mut found = Vec::new();
-        for sites in self.sites_by_variable().values() {
-            for &write in sites.iter().filter(|&&site| self.reference(site).writes) {
-                for &other in sites {
-                    if wanted(write.0, other.0) {
-                        self.add_dependences(write, other, solver, &mut found)?;
-                    }
-                    if !self.reference(other).writes && wanted(other.0, write.0) {
-                        self.add_dependences(other, write, solver, &mut found)?;
-                    }
-                }
-            }
-        }
-        found.sort_by_key(|own| (own.source, own.sink, own.kind));
-        Ok(found)
+        self.search(false, solver, wanted)
+    }
+
+    /// Dependences that an order keeps only by keeping all.
+    ///
+    /// A loop body that updates one cell many times has quadratically many. Those that follow from a chain of others
+    /// are left out, so a caller must not set any aside, as it might those of a reduction.
+    pub fn sufficient_dependences(&self, solver: &Solver) -> Result<Vec<Dependence>, GaveUp> {
+        self.search(true, solver, &|_, _| true)
+    }
+
+    /// The same, for an order that is known to keep those for which `wanted` does not hold.
+    pub fn sufficient_dependences_where(
+        &self,
+        solver: &Solver,
+        wanted: &dyn Fn(StmtId, StmtId) -> bool,
+    ) -> Result<Vec<Dependence>, GaveUp> {
+        self.search(true, solver, wanted)
     }
 
     /// The pairs of instances in which two references touch one cell, in either order.
@@ -155,37 +158,46 @@ impl Model {
         Ok(Some(all))
     }
 
-    fn reference(&self, (id, number): Site) -> &Reference {
-        &self.statements[id].references[number]
-    }
-
-    /// The references to each variable, leaving out any that repeats an earlier one of its statement.
-    fn sites_by_variable(&self) -> IndexMap<VarId, Vec<Site>> {
-        let mut sites: IndexMap<VarId, Vec<Site>> = IndexMap::new();
-        for (id, statement) in self.statements.iter_enumerated() {
-            for (number, reference) in statement.references.iter().enumerate() {
-                if self.varying.binary_search(&reference.place.var).is_ok()
-                    && !statement.references[..number].contains(reference)
-                {
-                    sites.entry(reference.place.var).or_default().push((id, number));
+    fn search(
+        &self,
+        skips_implied: bool,
+        solver: &Solver,
+        wanted: &dyn Fn(StmtId, StmtId) -> bool,
+    ) -> Result<Vec<Dependence>, GaveUp> {
+        let mut found = Vec::new();
+        for sites in self.sites_by_variable(skips_implied).values() {
+            for write in sites.iter().filter(|site| site.reference.writes) {
+                for other in sites.iter().filter(|other| !other.plain_is_apart(write)) {
+                    if wanted(write.id, other.id) {
+                        self.add_dependences(write, other, solver, &mut found)?;
+                    }
+                    if !other.reference.writes && wanted(other.id, write.id) {
+                        self.add_dependences(other, write, solver, &mut found)?;
+                    }
+                }
+                if found.len() > MOST_DEPENDENCES {
+                    return Err(GaveUp::Budget);
                 }
             }
         }
-        sites
+        found.sort_by_key(|own| (own.source, own.sink, own.kind));
+        Ok(found)
     }
 
     fn add_dependences(
         &self,
-        source: Site,
-        sink: Site,
+        source: &Site,
+        sink: &Site,
         solver: &Solver,
         found: &mut Vec<Dependence>,
     ) -> Result<(), GaveUp> {
-        let common = self.common_depth(source.0, sink.0);
-        if common == 0 && source.0 >= sink.0 {
+        let common = self.common_depth(source.id, sink.id);
+        let needs_carried = common > 0 && source.needs_carried(sink);
+        let needs_direct = source.needs_direct(sink);
+        if !needs_carried && !needs_direct {
             return Ok(());
         }
-        let (first, second) = (self.reference(source), self.reference(sink));
+        let (first, second) = (source.reference, sink.reference);
         let kind = match (first.writes, second.writes) {
             (true, true) => Kind::Output,
             (true, false) => Kind::Flow,
@@ -194,12 +206,12 @@ impl Model {
         let mut add = |relation: Conj, carrier| {
             if !relation.plain_is_empty() && !solver.is_empty(&relation)? {
                 let (var, is_exact) = (first.place.var, first.is_exact && second.is_exact);
-                let ((source, source_reference), (sink, sink_reference)) = (source, sink);
+
                 found.push(Dependence {
-                    source,
-                    sink,
-                    source_reference,
-                    sink_reference,
+                    source: source.id,
+                    sink: sink.id,
+                    source_reference: source.number,
+                    sink_reference: sink.number,
                     kind,
                     var,
                     carrier,
@@ -209,17 +221,20 @@ impl Model {
             }
             Ok(())
         };
-        for mut pairs in self.conflicts((source.0, first), (sink.0, second)) {
+        for mut pairs in self.conflicts((source.id, first), (sink.id, second)) {
             for depth in 0..common {
                 // The author of a parallel loop vouches for it, which matters where the subscripts are not affine.
-                if !self.loops[self.statements[source.0].loops[depth]].attrs.has(attr::PARALLEL)
+                if needs_carried
+                    && !self.loops[self.statements[source.id].loops[depth]]
+                        .attrs
+                        .has(attr::PARALLEL)
                     && !self.are_ranges_apart(
-                        [(source.0, first), (sink.0, second)],
+                        [(source.id, first), (sink.id, second)],
                         depth,
                         solver,
                     )?
                 {
-                    let time = self.forward(source.0, depth);
+                    let time = self.forward(source.id, depth);
                     add(
                         pairs.with(Constraint::lt(&time, time.substitute(&vars::to_sink))),
                         Some(depth),
@@ -227,7 +242,7 @@ impl Model {
                 }
                 pairs.add(same_iteration(depth));
             }
-            if source.0 < sink.0 {
+            if needs_direct {
                 add(pairs, None)?;
             }
         }

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use lxopt_ir::{
-    Access, Decl, Dim, Expr, Function, Loop, Range, Stmt, StmtKind, Type, VarId, attr, walk,
-};
+use lxopt_ir::{Decl, Dim, Expr, Function, Loop, Range, Stmt, StmtKind, Type, VarId, attr, walk};
 use lxopt_sets::{Conj, Set};
 
 use crate::{
@@ -34,12 +32,7 @@ impl Model {
             if is_preamble.last() == Some(&true) {
                 continue;
             }
-            stmt.walk(&mut |inner| match &inner.kind {
-                StmtKind::Decl(Decl { var, .. }) | StmtKind::For(Loop { var, .. }) => {
-                    varying.push(*var)
-                }
-                _ => varying.extend(inner.target().map(|target| target.var)),
-            });
+            varying.extend(stmt.changed());
         }
         varying.sort();
         varying.dedup();
@@ -268,12 +261,7 @@ impl Extractor<'_> {
         }
         let kind = match shape {
             None => {
-                Stmt::assign(
-                    Access::new(decl.var, Vec::new()),
-                    decl.init.clone().unwrap_or(Expr::zero(ty)),
-                    stmt.span,
-                )
-                .kind
+                Stmt::set(decl.var, decl.init.clone().unwrap_or(Expr::zero(ty)), stmt.span).kind
             }
             // The generator spells this out as loops, for which it can make iterators.
             Some(shape) => StmtKind::Decl(Decl { var: decl.var, shape: Some(shape), init: None }),

@@ -125,7 +125,7 @@ impl Plan {
             let row = self.tuples[first].get(level);
             !row.is_some_and(|row| row.attrs.has(attr::PARALLEL) || row.attrs.has(attr::PIPELINE))
         };
-        (0..self.levels())
+        (0..self.tuples[first].len().max(self.tuples[second].len()))
             .take_while(is_serial)
             .map_while(constants)
             .find(|(a, b)| a != b)

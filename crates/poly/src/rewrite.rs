@@ -34,10 +34,9 @@ fn in_block(
             continue;
         }
         for arm in (0..stmt.kind.blocks().len()).filter(|_| !is_kept) {
-            let mut inner = std::mem::take(stmt.kind.blocks_mut()[arm]);
-            changed |=
-                scope.within(&stmt, arm, |scope| in_block(&mut inner, function, scope, replace));
-            *stmt.kind.blocks_mut()[arm] = inner;
+            changed |= scope.within_mut(&mut stmt, arm, |scope, inner| {
+                in_block(inner, function, scope, replace)
+            });
         }
         scope.pass(&stmt, function);
         block.push(stmt);

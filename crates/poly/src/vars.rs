@@ -39,9 +39,23 @@ pub fn depth_of(var: Var) -> Option<usize> {
     (var.0 < FAMILY).then_some(var.0 as usize)
 }
 
+/// The depth of a [`sink_iterator`].
+pub fn sink_depth_of(var: Var) -> Option<usize> {
+    number_in(1, var)
+}
+
+/// The dimension of a [`subscript`].
+pub fn dimension_of(var: Var) -> Option<usize> {
+    number_in(3, var)
+}
+
 /// The level of a [`time`].
 pub fn level_of(var: Var) -> Option<usize> {
-    (var.0 / FAMILY == 2).then_some((var.0 % FAMILY) as usize)
+    number_in(2, var)
+}
+
+fn number_in(family: u32, var: Var) -> Option<usize> {
+    (var.0 / FAMILY == family).then_some((var.0 % FAMILY) as usize)
 }
 
 pub(crate) fn parameter_number(var: Var) -> Option<usize> {

@@ -246,17 +246,8 @@ pub(crate) fn hull(ranges: &[Range]) -> Range {
 
 /// The bounds that `conj` states on `var` outside floors, if it has some on both sides.
 pub(crate) fn range_in(conj: &Conj, var: Var, expr: &impl Fn(&Aff) -> Expr) -> Option<Range> {
-    let (mut lower, mut upper) = (Vec::new(), Vec::new());
-    for side in conj.constraints().iter().flat_map(Constraint::sides) {
-        let rest = side.replace(var, &0.into());
-        match side.coefficient(var) {
-            _ if side.involves_in_floor(var) || side.overflowed() => {}
-            0 => {}
-            factor @ 1.. => lower.push(expr(&(-rest).ceil_div(factor))),
-            factor => upper.push(expr(&rest.floor_div(-factor))),
-        }
-    }
-    Some(Range::inclusive(lower.into_iter().reduce(max)?, upper.into_iter().reduce(min)?))
+    let [lower, upper] = conj.bounds(var);
+    Some(Range::inclusive(lower.iter().map(expr).reduce(max)?, upper.iter().map(expr).reduce(min)?))
 }
 
 /// `set` within `conj`.

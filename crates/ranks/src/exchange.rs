@@ -12,7 +12,7 @@ use crate::builder::{Builder, Solved};
 use crate::counts::fold_counts;
 use crate::machine::AxisId;
 use crate::mapping::{End, Side};
-use crate::syntax::{advance, all, drop_unused, equal, kept, scoped, set, when};
+use crate::syntax::{advance, drop_unused, equal, kept, scoped, when};
 use crate::transfer::{Copies, Transfer};
 
 /// Transfers of one type of element between the same sides.
@@ -184,7 +184,7 @@ impl Builder<'_> {
             span,
         ));
         block.extend(self.anew(cursor, self.unpacking(&copies, cursor)));
-        Ok(Some((all(tests.into_iter().unique()), block)))
+        Ok(Some((Expr::all(tests.into_iter().unique()), block)))
     }
 
     /// The coordinate of the rank that owns `cell` throughout `set`, if one does where `tests` hold.
@@ -256,7 +256,7 @@ impl Builder<'_> {
 
     /// `body`, from the start of the buffer.
     fn anew(&self, cursor: Cursor, mut body: Block) -> Block {
-        body.insert(0, set(cursor.at, 0.into(), self.span));
+        body.insert(0, Stmt::set(cursor.at, 0.into(), self.span));
         drop_unused(&mut body);
         kept(body, self.span)
     }

@@ -9,7 +9,7 @@ use lxopt_ir::{Expr, Function};
 use lxopt_placement::Group;
 
 use crate::machine::Machine;
-use crate::syntax::{all, ceil_div, div, le, max};
+use crate::syntax::{ceil_div, div, le, max};
 
 /// Shares are scaled to about this in all, so that their product with the number of ranks fits.
 const SCALE: i64 = 1 << 20;
@@ -61,7 +61,7 @@ impl Machine {
             .map(|(share, size)| div(share.clone(), max(1.into(), size.clone())));
         let even = div(total, ranks.clone());
         let most = even.clone() + div(even, 8.into()) + SLACK;
-        let pays = all([
+        let pays = Expr::all([
             le(count.into(), ranks.clone()),
             le(loads.reduce(max).expect("there is a group"), most),
         ]);

@@ -148,12 +148,9 @@ impl Builder<'_> {
     }
 
     fn thick_dimensions(&self, set: &Set, rank: usize) -> Solved<usize> {
-        let elements = self.project(set, |var| {
-            !vars::is_parameter(var) && (0..rank).all(|own| vars::subscript(own) != var)
-        })?;
-        let other = |var| {
-            (0..rank).find(|&own| vars::subscript(own) == var).map(|own| vars::time(own).into())
-        };
+        let elements =
+            self.project(set, |var| !vars::is_parameter(var) && vars::dimension_of(var).is_none())?;
+        let other = |var| vars::dimension_of(var).map(|own| vars::time(own).into());
         let mut thick = Vec::new();
         for (piece, dimension) in elements.pieces().iter().cartesian_product(0..rank) {
             let apart = Aff::from(vars::subscript(dimension)) - Aff::from(vars::time(dimension));

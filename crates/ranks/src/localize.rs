@@ -9,7 +9,7 @@ use lxopt_sets::Aff;
 
 use crate::builder::Builder;
 use crate::machine::AxisId;
-use crate::syntax::{all, div, equal, modulo, scoped, when};
+use crate::syntax::{div, equal, modulo, scoped, when};
 
 /// Marks the block around a statement of a model, so that it can be found among the generated loops.
 const LEAF: &str = "leaf";
@@ -243,8 +243,8 @@ pub(crate) fn unswitch(block: &mut Block) {
             let inner: Vec<_>;
             let parts = test.unchain(BinaryOp::And).into_iter().cloned();
             (inner, outer) = parts.partition(|part| part.mentions(counted.var));
-            counted.body = when(all(inner), then.clone(), span);
+            counted.body = when(Expr::all(inner), then.clone(), span);
         }
-        block.extend(when(all(outer), vec![stmt], span));
+        block.extend(when(Expr::all(outer), vec![stmt], span));
     }
 }

@@ -14,7 +14,7 @@ use lxopt_ir::{
 use lxopt_placement::Group;
 
 use crate::groups::Members;
-use crate::syntax::{advance, all, ceil_div, div, equal, le, lt, max, min, modulo, set};
+use crate::syntax::{advance, ceil_div, div, equal, le, lt, max, min, modulo};
 
 /// An index into [`Machine::axes`].
 pub(crate) type AxisId = usize;
@@ -192,7 +192,7 @@ impl Machine {
         let product = self.wished.iter().cloned().fold(Expr::index(1), |a, b| a * b);
         let positive = self.wished.iter().filter(|own| own.as_int().is_none());
         let positive = positive.map(|extent| lt(0.into(), extent.clone()));
-        let fits = all(positive.chain([equal(product, self.ranks.clone())]));
+        let fits = Expr::all(positive.chain([equal(product, self.ranks.clone())]));
         let (mut rest, mut extents) = (self.ranks.clone(), Vec::new());
         for position in (1..dimensions).rev() {
             let mut extent = self.divisor(function, &rest, position + 1);
@@ -218,7 +218,12 @@ impl Machine {
             Expr::chain(BinaryOp::Mul, vec![Expr::from(trial); root]).expect("a root is positive");
         let divides = equal(modulo(number.clone(), trial.into()), 0.into());
         let body = vec![
-            Stmt::branch(divides, vec![set(found, trial.into(), self.span)], Vec::new(), self.span),
+            Stmt::branch(
+                divides,
+                vec![Stmt::set(found, trial.into(), self.span)],
+                Vec::new(),
+                self.span,
+            ),
             advance(trial, 1.into(), self.span),
         ];
         self.prologue.extend([
@@ -299,7 +304,7 @@ impl Axis {
         let mut hi =
             Expr::select(equal(at.clone(), count.clone() - 1), greatest, start(at.clone() + 1) - 1);
         if self.members.is_some() {
-            let is_member = all([le(0.into(), at.clone()), lt(at, count)]);
+            let is_member = Expr::all([le(0.into(), at.clone()), lt(at, count)]);
             lo = Expr::select(is_member.clone(), lo, self.extremes[0].into());
             hi = Expr::select(is_member, hi, Expr::from(self.extremes[0]) - 1);
         }
@@ -366,7 +371,7 @@ impl Axis {
             let slots = self.slots(cells, &seat.coordinate);
             return lt(slots.start, slots.end);
         }
-        all([le(cells.start.clone(), seat.hi.clone()), lt(seat.lo.clone(), cells.past_end())])
+        Expr::all([le(cells.start.clone(), seat.hi.clone()), lt(seat.lo.clone(), cells.past_end())])
     }
 
     /// Whether every rank along the axis owns some of `cells`.
@@ -377,7 +382,7 @@ impl Axis {
         } else {
             self.owner(last.clone()) - self.owner(first.clone())
         };
-        all([le(first, last), le(self.processors.clone() - 1, reach)])
+        Expr::all([le(first, last), le(self.processors.clone() - 1, reach)])
     }
 
     /// The cell in slot 0 of the rank at `coordinate`.

@@ -85,7 +85,7 @@ impl Mapping {
 
     /// The mapping of the element with these subscripts, unless it depends on one that is not affine.
     pub fn at(&self, subscripts: &[Option<Aff>]) -> Option<Self> {
-        let dimension = |var| (0..subscripts.len()).find(|&own| vars::subscript(own) == var);
+        let dimension = vars::dimension_of;
         let is_known = |var| dimension(var).is_none_or(|own| subscripts[own].is_some());
         let value = |var| subscripts[dimension(var)?].clone();
         let cells = self.cells.iter().map(|cell| Some(cell.as_ref()?.substitute(&value))).collect();

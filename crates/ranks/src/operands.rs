@@ -179,9 +179,9 @@ impl Builder<'_> {
             if own.kind == Kind::Flow && own.is_exact && is_simple {
                 let sinks = self
                     .project(&own.relation.clone().into(), |var| vars::depth_of(var).is_some())?;
-                let depth =
-                    |var| (0..nest.model.depth()).find(|&own| vars::sink_iterator(own) == var);
-                let sinks = sinks.substitute(&|var| Some(vars::iterator(depth(var)?).into()));
+
+                let sinks =
+                    sinks.substitute(&|var| Some(vars::iterator(vars::sink_depth_of(var)?).into()));
                 instances = self
                     .solver
                     .subtract(&instances.intersect(&statements[site.0].domain), &sinks)?;

@@ -7,7 +7,7 @@ use lxopt_sets::{Aff, Set, ceil_div, floor_div};
 use crate::builder::{Builder, Solved, restrict};
 use crate::machine::AxisId;
 use crate::mapping::{End, Side};
-use crate::syntax::{all, drop_unused, equal, min, modulo, when};
+use crate::syntax::{drop_unused, equal, min, modulo, when};
 
 /// The other ends of this rank's messages.
 pub(crate) struct Peers {
@@ -68,7 +68,7 @@ impl Builder<'_> {
             let grid = self.machine.grid(senders.len());
             is_peer.push(equal(grid.coordinate(peer.into(), position), grid.me[position].clone()));
         }
-        let (takes_part, is_peer) = (all(tests), all(is_peer));
+        let (takes_part, is_peer) = (Expr::all(tests), Expr::all(is_peer));
         Ok(Peers { peer, me, sides: sides.clone(), takes_part, loops, definitions, is_peer })
     }
 

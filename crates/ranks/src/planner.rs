@@ -12,7 +12,7 @@ use crate::builder::Builder;
 use crate::hoist::Around;
 use crate::mapping::{End, Mapping};
 use crate::step::{Action, Step};
-use crate::syntax::{holds_loop, scoped, set};
+use crate::syntax::{holds_loop, scoped};
 use crate::transfer::Transfer;
 
 /// Why a function is not shared out.
@@ -105,9 +105,7 @@ impl Planner<'_, '_> {
         let has_directive = stmt.any(&|inner| matches!(inner.kind, StmtKind::Directive(_)));
         let header_reads = stmt.kind.exprs().into_iter().any(|expr| expr.has_load());
         let is_opaque = |expr: &Expr| {
-            expr.any(&|node| {
-            matches!(node, Expr::Load(_)) || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none())
-        })
+            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_unknown_divisor())
         };
         match &stmt.kind {
             StmtKind::Directive(_) => Ok(Vec::new()),
@@ -159,7 +157,7 @@ impl Planner<'_, '_> {
             let var = self.builder.function.new_local("value", ty, None);
             let decl = Stmt::define(var, Expr::zero(ty), stmt.span);
             steps.push(step(&decl, Action::Run(vec![decl.clone()])));
-            updates.push(set(var, std::mem::replace(expr, var.into()), stmt.span));
+            updates.push(Stmt::set(var, std::mem::replace(expr, var.into()), stmt.span));
         }
         for update in &updates {
             steps.extend(self.statement(update, scope)?);

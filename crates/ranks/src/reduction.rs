@@ -11,7 +11,7 @@ use lxopt_poly::StmtId;
 
 use crate::builder::{Builder, Solved};
 use crate::nest::Nest;
-use crate::syntax::{kept, lt, set, when};
+use crate::syntax::{kept, lt, when};
 
 /// One statement's accumulation.
 #[derive(Clone, Debug)]
@@ -105,13 +105,9 @@ impl Builder<'_> {
         let mut before = vec![Stmt::declare_uninit(parts, Some(Shape::dense([1.into()])), span)];
         let (mut after, value) = (vec![store(partial.into())], Expr::load(parts, vec![0.into()]));
         if let Some(op) = reduction.op {
-            let neutral = match (op, ty.scalar.is_float()) {
-                (BinaryOp::Add, true) => Expr::float(-0.0, ty.scalar),
-                (BinaryOp::Mul, true) => Expr::float(1.0, ty.scalar),
-                (BinaryOp::Add | BinaryOp::Mul, _) => {
-                    Expr::Int((op == BinaryOp::Mul).into(), ty.scalar)
-                }
-                _ => old.clone(),
+            let neutral = match op {
+                BinaryOp::Min | BinaryOp::Max => old.clone(),
+                _ => Expr::identity(op, ty.scalar).expect("sums and products have one"),
             };
             before.push(Stmt::define(partial, neutral, span));
             after.push(message(MessageOp::Allreduce(op), vec![1.into()]));
@@ -120,7 +116,7 @@ impl Builder<'_> {
             let pass = |op, peer| vec![message(op, vec![1.into(), peer]), Stmt::complete(span)];
             let receive = [
                 pass(MessageOp::Receive, rank.clone() - 1),
-                vec![set(partial, value.clone(), span)],
+                vec![Stmt::set(partial, value.clone(), span)],
             ];
             before.push(Stmt::define(partial, old, span));
             before.extend(kept(when(lt(0.into(), rank.clone()), receive.concat(), span), span));

@@ -67,9 +67,11 @@ impl Builder<'_> {
                 return Ok(Some(cover));
             }
             if let Some(subscripts) = own.subscripts.iter().cloned().collect::<Option<Vec<_>>>() {
-                let at = |var| (0..subscripts.len()).find(|&own| vars::subscript(own) == var);
-                known = known
-                    .intersect(&home.bounds.substitute(&|var| Some(subscripts[at(var)?].clone())));
+                known = known.intersect(
+                    &home
+                        .bounds
+                        .substitute(&|var| Some(subscripts[vars::dimension_of(var)?].clone())),
+                );
             }
         }
         let blocks = rows.picked().filter(|own| !self.machine.axes[own.1].is_cyclic());

@@ -14,7 +14,7 @@ use crate::builder::{Builder, Solved};
 use crate::machine::AxisId;
 use crate::mapping::{Mapping, stride_of};
 use crate::operands::{Operands, Room};
-use crate::syntax::{all, ceil_div, div, max, min};
+use crate::syntax::{ceil_div, div, max, min};
 
 /// How far a rank reaches below and above its block, in cells.
 pub(crate) type Margin = (i64, i64);
@@ -165,7 +165,7 @@ impl Builder<'_> {
     pub fn cells_of(&self, cell: &Aff, ranges: &[Range]) -> Range {
         let end = |sign: i64| {
             self.symbols.expr(cell, &|var| {
-                let dimension = (0..ranges.len()).find(|&own| vars::subscript(own) == var);
+                let dimension = vars::dimension_of(var);
                 let range = &ranges[dimension.expect("a cell names subscripts")];
                 if cell.coefficient(var) * sign > 0 {
                     range.past_end() - 1
@@ -226,7 +226,7 @@ impl Builder<'_> {
         let home = &self.homes[&var];
         let fixed =
             home.mapping.picked().filter(|own| stride_of(own.2, shape.dims.len()).is_none());
-        let has_any = all(fixed.map(|(_, axis, cell)| {
+        let has_any = Expr::all(fixed.map(|(_, axis, cell)| {
             let axis = &self.machine.axes[axis];
             axis.owns_some(&axis.me, &Range::inclusive(self.expr(cell), self.expr(cell)))
         }));

@@ -1,8 +1,6 @@
 //! Shorthands for the index arithmetic and the small statements that the pass writes.
 
-use lxopt_ir::{
-    Access, Attrs, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, VarId, attr,
-};
+use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, VarId, attr};
 
 /// `a floordiv b`.
 pub(crate) fn div(a: Expr, b: Expr) -> Expr {
@@ -46,12 +44,6 @@ pub(crate) fn equal(a: Expr, b: Expr) -> Expr {
     Expr::binary(BinaryOp::Eq, a, b)
 }
 
-/// Whether all of `tests` hold.
-pub(crate) fn all(tests: impl IntoIterator<Item = Expr>) -> Expr {
-    let open = tests.into_iter().filter(|test| *test != Expr::bool(true));
-    Expr::chain(BinaryOp::And, open).unwrap_or(Expr::bool(true))
-}
-
 /// `body`, run only if `test` holds.
 pub(crate) fn when(test: Expr, body: Block, span: Span) -> Block {
     if test == Expr::bool(true) || body.is_empty() {
@@ -60,14 +52,9 @@ pub(crate) fn when(test: Expr, body: Block, span: Span) -> Block {
     vec![Stmt::branch(test, body, Vec::new(), span)]
 }
 
-/// `var = value;`
-pub(crate) fn set(var: VarId, value: Expr, span: Span) -> Stmt {
-    Stmt::assign(Access::new(var, Vec::new()), value, span)
-}
-
 /// `var += amount;`
 pub fn advance(var: VarId, amount: Expr, span: Span) -> Stmt {
-    let mut stmt = set(var, Expr::binary(BinaryOp::Add, var.into(), amount), span);
+    let mut stmt = Stmt::set(var, Expr::binary(BinaryOp::Add, var.into(), amount), span);
     if let StmtKind::Assign(assign) = &mut stmt.kind {
         assign.compound = true;
     }
@@ -98,8 +85,7 @@ pub(crate) fn kept(mut body: Block, span: Span) -> Block {
 
 /// Whether a loop stands inside `stmt`.
 pub(crate) fn holds_loop(stmt: &Stmt) -> bool {
-    let is_loop = |inner: &Stmt| matches!(inner.kind, StmtKind::For(_) | StmtKind::While(_));
-    stmt.kind.blocks().into_iter().flatten().any(|inner| inner.any(&is_loop))
+    stmt.kind.blocks().into_iter().flatten().any(|inner| inner.any(&Stmt::repeats))
 }
 
 /// Drops the scalars that nothing after their declaration names, at any depth.

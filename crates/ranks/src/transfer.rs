@@ -12,7 +12,7 @@ use lxopt_sets::{Aff, Conj, Set, Var};
 use crate::builder::{Builder, Solved, range_in, restrict};
 use crate::localize::{Owner, unswitch};
 use crate::mapping::{End, Side};
-use crate::syntax::{all, scoped, set, when};
+use crate::syntax::{scoped, when};
 
 /// With more pieces than this, one nest over their hull is shorter than a nest for each.
 const MOST_NESTS: usize = 4;
@@ -216,7 +216,7 @@ impl Builder<'_> {
             searches.extend(self.scan(
                 &name(piece),
                 &cells,
-                set(needed, Expr::bool(true), span),
+                Stmt::set(needed, Expr::bool(true), span),
                 &owned,
             )?);
         }
@@ -245,7 +245,7 @@ impl Builder<'_> {
                 (&self.machine.axes[*axis], range_in(piece, *var, &|aff| self.expr(aff))?);
             tests.push(axis.owns_some(&axis.seat(coordinate.clone()), &cells));
         }
-        Some(all(tests))
+        Some(Expr::all(tests))
     }
 }
 

@@ -157,6 +157,21 @@ impl Conj {
             self.constraints.remove(index);
         }
     }
+
+    /// The lower and the upper bounds that it states on `var` outside floors.
+    pub fn bounds(&self, var: Var) -> [Vec<Aff>; 2] {
+        let (mut lower, mut upper) = (Vec::new(), Vec::new());
+        let sides = self.constraints().iter().flat_map(Constraint::sides);
+        for side in sides.filter(|side| !side.involves_in_floor(var) && !side.overflowed()) {
+            let (rest, factor) = (side.replace(var, &0.into()), side.coefficient(var));
+            match factor {
+                1.. => lower.push((-rest).ceil_div(factor)),
+                ..0 => upper.push(rest.floor_div(-factor)),
+                0 => {}
+            }
+        }
+        [lower, upper]
+    }
 }
 
 impl Extend<Constraint> for Conj {

@@ -55,16 +55,15 @@ pub trait Atoms {
 impl Poly {
     /// Its value as an `f64`, which cannot overflow, given that of each variable; `None` if it has overflowed.
     pub fn approximate(&self, value: &impl Fn(Var) -> Expr) -> Option<Expr> {
-        let float = |value| Expr::float(value, Scalar::F64);
         let term = |(vars, factor): (&[Var], i64)| {
             let size = factor.abs() as f64 / self.denominator() as f64;
             let factors = (size != 1.0)
-                .then(|| float(size))
+                .then(|| Expr::f64(size))
                 .into_iter()
                 .chain(vars.iter().map(|&var| value(var)));
-            (Expr::chain(BinaryOp::Mul, factors).unwrap_or(float(1.0)), factor < 0)
+            (Expr::chain(BinaryOp::Mul, factors).unwrap_or(Expr::f64(1.0)), factor < 0)
         };
-        (!self.overflowed()).then(|| sum(self.terms().map(term)).unwrap_or(float(0.0)))
+        (!self.overflowed()).then(|| sum(self.terms().map(term)).unwrap_or(Expr::f64(0.0)))
     }
 }
 

@@ -93,6 +93,5 @@ pub fn is_open(model: &Model, layout: &Layout, id: StmtId) -> bool {
     let mut rows = uses
         .flat_map(|own| layout.coordinates(own))
         .filter_map(|(_, coordinate)| linear_part(coordinate.aff()?, statement.depth()));
-    statement.stmt.any(&|inner| inner.as_loop().is_some())
-        && !rows.any(|row| row.iter().any(|&own| own != 0))
+    statement.stmt.has_loop() && !rows.any(|row| row.iter().any(|&own| own != 0))
 }

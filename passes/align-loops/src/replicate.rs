@@ -49,12 +49,10 @@ impl<'a> Replica<'a> {
     pub fn apply(&self, study: &Study, site: &mut Site) -> Result<Stmt, Refusal> {
         let (model, id) = (&study.model, self.dependence.sink);
         let sink = &model.statements[id];
-        let later = (0..sink.depth()).map(vars::sink_iterator).collect::<Vec<_>>();
+
         let mut reached = self.dependence.relation.substitute(&|var| match vars::depth_of(var) {
             Some(depth) => Some(self.origin[depth].clone()),
-            None => {
-                later.iter().position(|&own| own == var).map(|depth| vars::iterator(depth).into())
-            }
+            None => vars::sink_depth_of(var).map(|depth| vars::iterator(depth).into()),
         });
         if let [domain] = sink.domain.pieces() {
             reached = study.solver.gist(&reached, domain)?;
@@ -68,11 +66,7 @@ impl<'a> Replica<'a> {
             site.function.read(&sink.references[self.dependence.sink_reference].place),
         );
         let (mut computing, mut size) = (sink.stmt.clone(), 0);
-        computing.rewrite_exprs(&mut |expr| {
-            if *expr == read {
-                *expr = value.clone();
-            }
-        });
+        computing.replace_expr(&read, &value);
         computing.walk_exprs(&mut |_| size += 1);
         if size > LARGEST_STATEMENT
             || computing.kind.exprs().iter().any(|own| own.depth() > lxopt_ir::MAX_NESTING / 2)

@@ -1,4 +1,4 @@
-//! The dependences of a whole function as a cached analysis, and the pass that prints them.
+//! Prints the dependences of a whole function.
 
 use itertools::Itertools;
 use lxopt_ir::Function;
@@ -27,7 +27,7 @@ pub const PRINT_DEPS: PassInfo = PassInfo {
 };
 
 /// The dependences of the function's body, and then those within each nest that its model cannot see into.
-pub struct Dependences(pub Vec<(Model, Result<Vec<Dependence>, GaveUp>)>);
+struct Dependences(Vec<(Model, Result<Vec<Dependence>, GaveUp>)>);
 
 impl Analysis for Dependences {
     fn compute(function: &Function, _: &Context) -> Self {

@@ -26,17 +26,11 @@ pub(crate) fn with_copies(stmt: &Stmt, function: &mut Function) -> Option<Stmt> 
                     function.vars[cell.var].ty,
                     None,
                 );
-                own.rewrite_exprs(&mut |node| {
-                    if *node == value {
-                        *node = copy.into();
-                    }
-                });
+                own.replace_expr(&value, &copy.into());
                 copied.push(Stmt::define(copy, value, own.span));
             }
         }
         copied.push(own);
     }
-    let mut stmt = (copied.len() > body.len()).then(|| stmt.clone())?;
-    *stmt.kind.blocks_mut()[0] = copied;
-    Some(stmt)
+    (copied.len() > body.len()).then(|| stmt.with_body(copied))
 }

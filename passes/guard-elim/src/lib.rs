@@ -1,7 +1,7 @@
 //! Regenerates guarded nests in their own order, with each loop split where a statement starts or stops.
 
 use lxopt_codegen::{Generated, Separation, generate};
-use lxopt_ir::{Function, Stmt, StmtKind};
+use lxopt_ir::{Function, Stmt, StmtKind, count};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Plan, Region, rewrite_regions};
 use lxopt_sets::{GaveUp, Solver};
@@ -119,10 +119,4 @@ fn regenerate(
             Err(_) => first,
         },
     )
-}
-
-fn count(block: &[Stmt], test: &impl Fn(&Stmt) -> bool) -> usize {
-    let mut found = 0;
-    lxopt_ir::walk(block, &mut |stmt| found += usize::from(test(stmt)));
-    found
 }

@@ -74,8 +74,9 @@ fn apply_plan(region: &mut Region) -> Result<(), Refusal> {
     let mut model = prepare::model(region);
     let plan = Plan::read(&mut model, region.function)?;
     prepare::check_inner_plans(&model, &plan, &solver)?;
-    let dependences =
-        model.dependences_where(&solver, &|source, sink| !plan.plain_precedes(source, sink))?;
+    let dependences = model.sufficient_dependences_where(&solver, &|source, sink| {
+        !plan.plain_precedes(source, sink)
+    })?;
     if let Some(violation) = plan.check(&dependences, &solver)? {
         return Err(violation.diagnostic(&model, &plan, region.function).into());
     }

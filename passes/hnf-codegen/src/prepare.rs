@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, AttrValue, BinaryOp, Block, Decl, Diagnostic, Entry, Expr, Function, Scalar, Stmt,
-    StmtKind, Type, UnaryOp, attr,
+    AttrValue, BinaryOp, Block, Decl, Diagnostic, Entry, Expr, Function, Scalar, Stmt, StmtKind,
+    Type, UnaryOp, attr,
 };
 use lxopt_poly::{Coverage, Model, Plan, Region, StmtId, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Solver};
@@ -98,7 +98,7 @@ fn part_first_values(block: &mut Block, function: &Function) {
             && entries.iter().any(|entry| entry.expr.any(&has_pieces))
         {
             block.push(Stmt::declare_uninit(*var, None, stmt.span));
-            stmt.kind = Stmt::assign(Access::new(*var, Vec::new()), init.clone(), stmt.span).kind;
+            stmt.kind = Stmt::set(*var, init.clone(), stmt.span).kind;
         }
         block.push(stmt);
     }
@@ -134,14 +134,9 @@ fn split_by_cases(model: &mut Model, id: StmtId, function: &Function) -> Option<
 
 /// Gives a statement that is not affine one tuple, from those inside it, or else takes it apart.
 fn lift_tuples(mut stmt: Stmt, function: &mut Function) -> Option<Stmt> {
-    let (mut tuples, mut iterators) = (Vec::new(), Vec::new());
+    let (mut tuples, iterators) = (Vec::new(), stmt.declared());
     stmt.walk(&mut |inner| {
         tuples.extend(inner.attrs.tuple(attr::SCHEDULE).map(<[Entry]>::to_vec));
-        iterators.extend(match &inner.kind {
-            StmtKind::For(counted) => Some(counted.var),
-            StmtKind::Decl(decl) => Some(decl.var),
-            _ => None,
-        });
     });
     let Some(first) = tuples.first().cloned() else { return Some(with_tuple(stmt, Vec::new())) };
     let is_shared = |(level, entry): &(usize, &Entry)| {
@@ -166,10 +161,8 @@ fn lift_tuples(mut stmt: Stmt, function: &mut Function) -> Option<Stmt> {
             keeps_its_order.then(|| with_tuple(stmt, first[..shared].to_vec()))
         }
         StmtKind::If(branch) => {
-            let mut is_disturbed = false;
-            stmt.walk(&mut |inner| {
-                is_disturbed |=
-                    inner.target().is_some_and(|target| branch.test.mentions(target.var))
+            let is_disturbed = stmt.any(&|inner| {
+                inner.target().is_some_and(|target| branch.test.mentions(target.var))
             });
             let (mut block, mut test) = (Vec::new(), branch.test.clone());
             if is_disturbed {
@@ -192,7 +185,7 @@ fn lift_tuples(mut stmt: Stmt, function: &mut Function) -> Option<Stmt> {
 fn guard_each(block: Block, test: &Expr) -> Option<Block> {
     let guarded = |mut stmt: Stmt| {
         let may_fault = |expr: &Expr| {
-            expr.any(&|node| matches!(node, Expr::Load(_)) || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none()))
+            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_unknown_divisor())
         };
         match (stmt.attrs.remove(attr::SCHEDULE), &stmt.kind) {
             (_, StmtKind::Decl(_)) => None,

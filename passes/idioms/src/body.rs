@@ -104,7 +104,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn set(&mut self, var: VarId, value: Expr) {
-        self.block.push(Stmt::assign(plain(var), value, self.span));
+        self.block.push(Stmt::set(var, value, self.span));
     }
 
     /// The statements that `build` appends, which are taken out again.

@@ -12,7 +12,7 @@ use lxopt_nest::Work;
 use lxopt_poly::{Scope, tidy};
 use lxopt_vectorize::{Widener, refusal, unconditional_loads};
 
-use crate::body::{Builder, kept, plain, slice};
+use crate::body::{Builder, kept, slice};
 use crate::recognize::{Idiom, Kind, idioms};
 use crate::scan::Scan;
 use crate::update::{self, Extreme, Update, converted, identity};
@@ -236,7 +236,7 @@ impl Lanes<'_> {
             self.spread(noted, &Expr::Int(-width, word), vectors),
         );
         let next = Expr::binary(BinaryOp::Add, counter.into(), Expr::Int(width, word).splat(lanes));
-        self.advances.push(Stmt::assign(plain(counter), next, span));
+        self.advances.push(Stmt::set(counter, next, span));
         let merges = self.merges(&best).into_iter().zip(self.merges(&when)).collect_vec();
         let (header, sooner) =
             (self.header, if extreme.is_strict() { BinaryOp::Lt } else { BinaryOp::Gt });
@@ -267,7 +267,7 @@ impl Lanes<'_> {
             winner.iter_mut().for_each(|stmt| {
                 stmt.substitute(&|own| (own == header.counted.var).then(|| iteration.clone()))
             });
-            winner.push(Stmt::assign(plain(var), first_lane(best[0]), span));
+            winner.push(Stmt::set(var, first_lane(best[0]), span));
             ending.when(Expr::binary(BinaryOp::Ge, number, 0.into()), winner);
         }))
     }

@@ -105,7 +105,7 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
     let is_named = options.text("loop").is_some();
     // After `--tile`, an innermost loop that is still serial has nothing but its own lanes to gain.
     let is_last_chance = options.flag("auto")
-        && !site.counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()))
+        && site.counted.is_innermost()
         && site.scope.loops.iter().all(|own| own.is_threaded() || !is_claimed(own));
     let is_inside_claim = site.scope.loops.iter().any(is_claimed);
     if site.stmt.any(&is_claimed) || !is_named && is_inside_claim && !is_last_chance {

@@ -100,10 +100,7 @@ impl Preparer<'_> {
             else {
                 continue;
             };
-            let mut writers = 0;
-            lxopt_ir::walk(self.body(), &mut |own| {
-                writers += usize::from(own.is_write_of(target.var))
-            });
+            let writers = lxopt_ir::count(self.body(), &|own| own.is_write_of(target.var));
             if writers > 1
                 || target.lanes > 1
                 || is_previous(&target)
@@ -114,7 +111,7 @@ impl Preparer<'_> {
             let first = self.in_iteration(&read, self.header.counted.range.start.clone());
             let carried = self.before.stand_in(target.var, first);
             let body = &mut self.header.counted.body;
-            replace_place(&mut body[position], &read, carried);
+            body[position].replace_place(&read, carried);
             let store = Stmt::assign(target, carried.into(), body[position].span);
             if let StmtKind::Assign(assign) = &mut body[position].kind {
                 assign.target = plain(carried);
@@ -159,7 +156,7 @@ impl Preparer<'_> {
         }
         if is_safe || unconditional_loads(self.body()).contains(cell) {
             let scalar = self.before.stand_in(cell.var, Expr::Load(cell.clone()));
-            self.header.counted.body.iter_mut().for_each(|stmt| replace_place(stmt, cell, scalar));
+            self.header.counted.body.iter_mut().for_each(|stmt| stmt.replace_place(cell, scalar));
             self.after.insert(0, Stmt::assign(cell.clone(), scalar.into(), self.before.span));
             self.needs_iteration |= !is_safe;
         }
@@ -181,12 +178,12 @@ impl Preparer<'_> {
             for mut stmt in std::mem::take(block) {
                 stmt.kind.blocks_mut().into_iter().for_each(|inner| flag(inner, cell, is_set));
                 let note = (stmt.target() == Some(cell))
-                    .then(|| Stmt::assign(plain(is_set), Expr::bool(true), stmt.span));
+                    .then(|| Stmt::set(is_set, Expr::bool(true), stmt.span));
                 block.extend([stmt].into_iter().chain(note));
             }
         }
         flag(&mut self.header.counted.body, cell, is_set);
-        self.header.counted.body.iter_mut().for_each(|stmt| replace_place(stmt, cell, scalar));
+        self.header.counted.body.iter_mut().for_each(|stmt| stmt.replace_place(cell, scalar));
         let store = Stmt::assign(cell.clone(), scalar.into(), self.before.span);
         self.after
             .insert(0, Stmt::branch(is_set.into(), vec![store], Vec::new(), self.before.span));
@@ -302,7 +299,7 @@ impl Preparer<'_> {
         let was_nan = |var| saved.iter().find(|own| own.0 == var).map(|own| is_nan(own.1.into()));
         let tests =
             tests.into_iter().flat_map(|(var, test)| was_nan(var).into_iter().chain([test]));
-        let restored = saved.iter().map(|&(var, copy)| Stmt::assign(plain(var), copy.into(), span));
+        let restored = saved.iter().map(|&(var, copy)| Stmt::set(var, copy.into(), span));
         let again = restored.chain([kept(original)]).collect();
         self.after.insert(
             0,
@@ -318,17 +315,4 @@ impl Preparer<'_> {
 
 fn is_nan(value: Expr) -> Expr {
     Expr::binary(BinaryOp::Ne, value.clone(), value)
-}
-
-/// Puts a scalar in the place of a cell, wherever that is read or written.
-fn replace_place(stmt: &mut Stmt, cell: &Access, scalar: VarId) {
-    stmt.rewrite_exprs(&mut |node| {
-        if matches!(node, Expr::Load(own) if own == cell) {
-            *node = scalar.into();
-        }
-    });
-    stmt.walk_mut(&mut |own| match &mut own.kind {
-        StmtKind::Assign(assign) if assign.target == *cell => assign.target = plain(scalar),
-        _ => {}
-    });
 }

@@ -134,9 +134,8 @@ fn classify(var: VarId, updates: &[&Update], body: &[Stmt], function: &Function)
 
 /// Whether `expr` reads an array, a `var` of the body, or something that it assigns.
 pub(crate) fn is_from_data(expr: &Expr, body: &[Stmt]) -> bool {
-    let is_iterator = |var| {
-        body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some_and(|inner| inner.var == var)))
-    };
+    let is_iterator =
+        |var| lxopt_ir::any(body, &|own| own.as_loop().is_some_and(|inner| inner.var == var));
     expr.has_load()
         || expr
             .any(&|node| matches!(node, Expr::Var(var) if !is_iterator(*var)) && varies(body, node))

@@ -46,7 +46,7 @@ impl Scan {
 
     /// The statement that takes the last value out of the carry.
     pub fn ending(&self, span: Span) -> Stmt {
-        Stmt::assign(plain(self.var), Expr::Lane(Box::new(self.carry.into()), 0), span)
+        Stmt::set(self.var, Expr::Lane(Box::new(self.carry.into()), 0), span)
     }
 
     /// If the body needs the old values, computes them and the new ones, and gives the new ones.

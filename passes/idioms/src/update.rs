@@ -89,18 +89,9 @@ pub(crate) fn converted(value: Expr, scalar: Scalar, function: &Function) -> Exp
     }
 }
 
-/// The value that `op` leaves every other unchanged with.
+/// The value with which a fold starts.
 pub(crate) fn identity(op: BinaryOp, scalar: Scalar) -> Expr {
-    let lowest = if scalar.is_unsigned() { 0 } else { scalar.wrap(1 << (8 * scalar.bytes() - 1)) };
-    match op {
-        BinaryOp::Mul if scalar.is_float() => Expr::float(1.0, scalar),
-        _ if scalar.is_float() => Expr::float(-0.0, scalar),
-        BinaryOp::Mul => Expr::Int(1, scalar),
-        BinaryOp::BitAnd => Expr::Int(scalar.wrap(-1), scalar),
-        BinaryOp::Max => Expr::Int(lowest, scalar),
-        BinaryOp::Min => Expr::Int(scalar.wrap(!lowest), scalar),
-        _ => Expr::Int(0, scalar),
-    }
+    Expr::identity(op, scalar).expect("the operator of a fold has an identity")
 }
 
 impl Update {

@@ -4,15 +4,13 @@
 //! `k + p`, with `p` known in every turn, then after `t` turns `k` has grown by the sum of `p`, again a polynomial.
 
 use indexmap::IndexMap;
-use lxopt_ir::{
-    Access, BinaryOp, Block, Expr, Function, Loop, Scalar, Stmt, StmtKind, Type, VarId,
-};
+use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Scalar, Stmt, StmtKind, Type, VarId};
 use lxopt_pass::Context;
 use lxopt_poly::{Model, Scope, Symbols, rewrite_loops, vars};
 use lxopt_sets::{Solver, Var};
 use lxopt_symbolic::{Atoms, Poly, is_non_negative};
 
-use crate::{free_atoms, rename};
+use crate::free_atoms;
 
 const BUDGET: u64 = 1_000_000;
 
@@ -241,10 +239,10 @@ impl Recurrences {
             let [copy, last] = [(); 2].map(|()| {
                 function.new_local(function.name_of(counter).to_string(), Type::INDEX, None)
             });
-            counted.body.iter_mut().for_each(|own| rename(own, counter, copy));
+            counted.body.iter_mut().for_each(|own| own.rename(counter, copy));
             starts.push(Stmt::define(copy, self.value(counter, form, &so_far)?, span));
             finals.push(Stmt::define(last, self.value(counter, form, &all)?, span));
-            stores.push(Stmt::assign(Access::new(counter, Vec::new()), last.into(), span));
+            stores.push(Stmt::set(counter, last.into(), span));
         }
         counted.body.splice(0..0, starts);
         Some([vec![Stmt { kind: StmtKind::For(counted), ..stmt.clone() }], finals, stores].concat())

@@ -9,20 +9,14 @@ type Live = HashSet<VarId>;
 pub(crate) fn remove(function: &mut Function) {
     loop {
         let mut body = std::mem::take(&mut function.body);
-        let before = count(&body);
+        let before = lxopt_ir::count(&body, &|_| true);
         sweep(&mut body, &mut Live::new(), function);
-        let is_done = count(&body) == before;
+        let is_done = lxopt_ir::count(&body, &|_| true) == before;
         function.body = body;
         if is_done {
             return;
         }
     }
-}
-
-fn count(block: &[Stmt]) -> usize {
-    let mut found = 0;
-    lxopt_ir::walk(block, &mut |_| found += 1);
-    found
 }
 
 fn add_reads(stmt: &Stmt, live: &mut Live) {

@@ -7,7 +7,7 @@ mod overflow;
 mod propagate;
 mod strength;
 
-use lxopt_ir::{Expr, Function, Stmt, VarId, attr};
+use lxopt_ir::{Expr, Function, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{NestAtoms, Symbols};
 
@@ -46,7 +46,7 @@ fn induction(function: &mut Function, _: &Options, context: &Context) -> PassRes
     let is_counter = |target: &lxopt_ir::Access| {
         !function.is_array(target.var) && function.vars[target.var].ty == lxopt_ir::Type::INDEX
     };
-    if !function.body.iter().any(|stmt| stmt.any(&|inner| inner.target().is_some_and(is_counter))) {
+    if !lxopt_ir::any(&function.body, &|inner| inner.target().is_some_and(is_counter)) {
         return Ok(Outcome::Unchanged);
     }
     let (mut bold, trial) = (function.clone(), Context::new(context.settings.clone()));
@@ -98,10 +98,7 @@ fn simplify(function: &mut Function, context: &Context) {
 /// Whether evaluating `expr` where the program does not could be an error, or give another value.
 fn is_risky(expr: &Expr) -> bool {
     expr.any(&|node| match node {
-        Expr::Binary(op, _, by) => {
-            (op.is_division() || matches!(op, lxopt_ir::BinaryOp::Shl | lxopt_ir::BinaryOp::Shr))
-                && by.as_int().is_none()
-        }
+        Expr::Binary(..) => node.has_unknown_divisor(),
         Expr::Cast(to, _) => to.is_integer(),
         _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Address(_) | Expr::Threads),
     })
@@ -110,13 +107,4 @@ fn is_risky(expr: &Expr) -> bool {
 /// Reads polynomials in which every scalar is a parameter.
 fn free_atoms(symbols: &mut Symbols) -> NestAtoms<'_> {
     NestAtoms { symbols, iterators: &[], varies: &|_| false }
-}
-
-/// Makes `stmt` read and write the scalar `new` in place of `old`.
-fn rename(stmt: &mut Stmt, old: VarId, new: VarId) {
-    stmt.substitute(&|var| (var == old).then(|| new.into()));
-    stmt.walk_mut(&mut |inner| match &mut inner.kind {
-        lxopt_ir::StmtKind::Assign(assign) if assign.target.var == old => assign.target.var = new,
-        _ => {}
-    });
 }

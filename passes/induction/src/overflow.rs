@@ -75,11 +75,7 @@ pub(crate) fn test(function: &Function, old: &HashSet<String>) -> Option<Expr> {
             let magnitude = |var: Var| {
                 Expr::Math(MathFn::Abs, vec![Expr::from(VarId::from_raw(var.0)).cast(Scalar::F64)])
             };
-            Some(Expr::binary(
-                BinaryOp::Lt,
-                total.approximate(&magnitude)?,
-                Expr::float(LARGEST, Scalar::F64),
-            ))
+            Some(Expr::binary(BinaryOp::Lt, total.approximate(&magnitude)?, Expr::f64(LARGEST)))
         }
     }
 }

@@ -36,10 +36,7 @@ impl State {
 }
 
 pub(crate) fn run(function: &mut Function) {
-    let body = std::mem::take(&mut function.body);
-    let assigned =
-        Function { body: body.clone(), vars: function.vars.clone(), ..Function::default() }
-            .assigned();
+    let (assigned, body) = (function.assigned(), std::mem::take(&mut function.body));
     function.body =
         Walk { function, is_assigned: &|var| assigned[var] }.block(body, &mut State::default());
 }

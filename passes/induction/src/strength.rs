@@ -1,7 +1,7 @@
 //! The inverse of closed forms: a polynomial in a loop's iterator is kept up to date by adding its differences.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Loop, Range, Stmt, StmtKind, Type, attr};
+use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Range, Stmt, StmtKind, Type, attr};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{NestAtoms, Symbols, vars};
 use lxopt_symbolic::{Atoms, Poly};
@@ -129,11 +129,7 @@ fn reduce(stmt: &Stmt, chunk: i64, function: &mut Function) -> Option<Block> {
             let difference = (poly.degree_in(iterator) > 0)
                 .then(|| function.new_local("difference", Type::INDEX, None));
             let increase = difference.map_or_else(|| atoms.expr(&poly), |own| Some(own.into()))?;
-            counted.body.push(Stmt::assign(
-                Access::new(counter, Vec::new()),
-                Expr::from(counter) + increase,
-                span,
-            ));
+            counted.body.push(Stmt::set(counter, Expr::from(counter) + increase, span));
             let Some(next) = difference else { break };
             counter = next;
         }

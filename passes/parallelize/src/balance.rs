@@ -5,8 +5,7 @@
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Attrs, BinaryOp, Block, Entry, Expr, Function, Range, Scalar, Span, Stmt, StmtKind,
-    While, attr,
+    Attrs, BinaryOp, Block, Entry, Expr, Function, Range, Scalar, Span, Stmt, StmtKind, While, attr,
 };
 use lxopt_loops::{Header, Shares};
 use lxopt_nest::{Group, Work, instances};
@@ -34,8 +33,7 @@ pub(crate) fn work_along(group: &Group, level: usize) -> Option<Vec<Entry>> {
         let (statement, row) = (&nest.model.statements[id], nest.plan.value(id, level));
         let is_outermost =
             (0..level).all(|outer| nest.plan.value(id, outer).as_constant().is_some());
-        let repeats =
-            statement.stmt.any(&|own| matches!(own.kind, StmtKind::For(_) | StmtKind::While(_)));
+        let repeats = statement.stmt.any(&Stmt::repeats);
         let ([domain], true) = (statement.domain.pieces(), is_outermost && !repeats) else {
             return None;
         };
@@ -110,21 +108,17 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     Ok(Outcome::changed_if(changed))
 }
 
-fn float(value: f64) -> Expr {
-    Expr::float(value, Scalar::F64)
-}
-
 /// The work in the first `fraction` of the iterations.
 fn done(work: &[Entry], fraction: &Expr) -> Expr {
     let terms = work.iter().rev().map(|own| own.expr.clone());
-    terms.reduce(|higher, own| higher * fraction.clone() + own).unwrap_or(float(1.0))
+    terms.reduce(|higher, own| higher * fraction.clone() + own).unwrap_or(Expr::f64(1.0))
         * fraction.clone()
 }
 
 fn in_equal_runs(stmt: &Stmt, work: &[Entry], attrs: Attrs, function: &mut Function) -> Block {
     let (span, count) = (stmt.span, function.new_local("shares", Scalar::Index, None));
     let shares = Shares::of(stmt, count, function, |fraction, trips, function| {
-        bisection(work, done(work, &float(1.0)) * fraction, trips, span, function)
+        bisection(work, done(work, &Expr::f64(1.0)) * fraction, trips, span, function)
     });
     let share = function.new_iterator("share");
     let body = shares.run(share.into(), function);
@@ -145,9 +139,9 @@ fn bisection(
         ["low", "high", "middle"].map(|name| function.new_local(name, Scalar::Index, None));
     let [wanted, fraction] =
         ["goal", "fraction"].map(|name| function.new_local(name, Scalar::F64, None));
-    let set = |var, value| vec![Stmt::assign(Access::new(var, Vec::new()), value, span)];
+    let set = |var, value| vec![Stmt::set(var, value, span)];
     let half = Expr::binary(BinaryOp::FloorDiv, Expr::from(high) - Expr::from(low), 2.into());
-    let reached = Expr::from(middle).cast(Scalar::F64) + float(0.5);
+    let reached = Expr::from(middle).cast(Scalar::F64) + Expr::f64(0.5);
     let is_short = Expr::binary(BinaryOp::Lt, done(work, &fraction.into()), wanted.into());
     let body = vec![
         Stmt::define(middle, Expr::from(low) + half, span),
@@ -185,8 +179,11 @@ fn from_heavier_end(
     let mut body = vec![Stmt::define(iterator, header.at(number, function), span)];
     body.extend(header.iteration(&iterator.into(), function));
     attrs.set_flag(attr::DYNAMIC);
-    let is_light_first =
-        Expr::binary(BinaryOp::Lt, float(2.0) * done(work, &float(0.5)), done(work, &float(1.0)));
+    let is_light_first = Expr::binary(
+        BinaryOp::Lt,
+        Expr::f64(2.0) * done(work, &Expr::f64(0.5)),
+        done(work, &Expr::f64(1.0)),
+    );
     let threaded =
         Stmt::for_loop(turn, Range::exclusive(0.into(), trips), 1, body, span).with_attrs(attrs);
     [header.pins, vec![Stmt::define(grows, is_light_first, span), threaded]].concat()

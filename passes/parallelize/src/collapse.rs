@@ -41,11 +41,8 @@ fn collapse(stmt: &Stmt, function: &mut Function) -> Option<Vec<Stmt>> {
         .map(String::from)
         .map(|name| function.new_local(name, Scalar::Index, None));
     let pair = function.new_iterator("pair");
-    let widen = Stmt::assign(
-        lxopt_ir::Access::new(width, Vec::new()),
-        Expr::binary(BinaryOp::Max, width.into(), inner.range.extent()),
-        span,
-    );
+    let widen =
+        Stmt::set(width, Expr::binary(BinaryOp::Max, width.into(), inner.range.extent()), span);
     let measure = Stmt::new(StmtKind::For(Loop { body: vec![widen], ..outer.clone() }), span)
         .with_attrs(lxopt_ir::Attrs::flag(attr::KEEP));
     let part = |op| Expr::binary(op, pair.into(), width.into());

@@ -9,7 +9,7 @@ pub use collapse::COLLAPSE;
 pub use team::TEAM;
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, BinaryOp, Expr, Format, Function, attr};
+use lxopt_ir::{Attrs, Expr, Format, Function, attr};
 use lxopt_nest::{Group, bounded_extent, estimated_extent, has_instances, replan};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
 use lxopt_poly::{Plan, Row, StmtId, vars};
@@ -283,14 +283,7 @@ impl Marker {
                 },
             );
         }
-        let tests = [has(&all, instances)?, has(&open, instances / STARTS_PER_WAKE)?];
-        let never = tests.contains(&Expr::bool(false)).then(|| Expr::bool(false));
-        Ok(never
-            .or(Expr::chain(
-                BinaryOp::And,
-                tests.into_iter().filter(|test| *test != Expr::bool(true)),
-            ))
-            .unwrap_or(Expr::bool(true)))
+        Ok(Expr::all([has(&all, instances)?, has(&open, instances / STARTS_PER_WAKE)?]))
     }
 }
 

@@ -80,9 +80,7 @@ fn without_threads(run: &[Stmt]) -> Option<Block> {
             stmt.attrs.retain(|own| {
                 ![attr::THREADS_IF, attr::CHUNK, attr::DYNAMIC].contains(&&*own.name)
             });
-            has_innermost |= !stmt.kind.blocks()[0]
-                .iter()
-                .any(|own| own.any(&|inner| inner.as_loop().is_some()));
+            has_innermost |= !stmt.kind.blocks()[0].iter().any(lxopt_ir::Stmt::has_loop);
         }
     });
     let has_pipeline = copy.iter().any(|stmt| stmt.any(&|own| own.attrs.has(attr::PIPELINE)));
@@ -91,13 +89,8 @@ fn without_threads(run: &[Stmt]) -> Option<Block> {
 
 /// The test that some loop of `run` may want threads; `None` if none ever does, or if that is not known before it starts.
 fn start_test(run: &[Stmt], scope: &Scope) -> Option<Expr> {
-    let (mut tests, mut inner) = (Vec::new(), Vec::new());
+    let (mut tests, inner) = (Vec::new(), run.iter().flat_map(Stmt::declared).collect_vec());
     lxopt_ir::walk(run, &mut |stmt| {
-        inner.extend(if let StmtKind::Decl(decl) = &stmt.kind {
-            Some(decl.var)
-        } else {
-            stmt.as_loop().map(|own| own.var)
-        });
         tests.extend(
             stmt.is_threaded()
                 .then(|| stmt.attrs.expr(attr::THREADS_IF).cloned().unwrap_or(Expr::bool(true))),

@@ -68,7 +68,7 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
 
 /// Tiles in a pipeline keep their vectors and their cached data, so partitions are taken where neither counts.
 fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
-    let is_nest = site.counted.body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some()));
+    let is_nest = site.counted.body.iter().any(lxopt_ir::Stmt::has_loop);
     let Some(study) = (is_nest && site.is_compute_bound()).then(|| site.study_if_free()).flatten()
     else {
         return Ok(None);

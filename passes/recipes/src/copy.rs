@@ -11,9 +11,7 @@ use crate::reorder::Made;
 const MOST_STATEMENTS: i64 = 50_000;
 
 pub(crate) fn check_size(counted: &Loop, copies: i64) -> Result<(), Refusal> {
-    let mut size = 0;
-    lxopt_ir::walk(&counted.body, &mut |_| size += copies);
-    if size > MOST_STATEMENTS {
+    if lxopt_ir::count(&counted.body, &|_| true) as i64 * copies > MOST_STATEMENTS {
         return Err(format!("it would grow past {MOST_STATEMENTS} statements").into());
     }
     Ok(())

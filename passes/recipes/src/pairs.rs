@@ -24,7 +24,7 @@ pub(crate) fn interchange(
             is_called(stmt, outer, function)
                 && inside(stmt).any(|own| own.any(&|own| is_called(own, inner, function)))
         };
-        function.body.iter().any(|stmt| stmt.any(&holds))
+        lxopt_ir::any(&function.body, &holds)
     };
     let is_inside_out = other.is_some() && !encloses(name, other) && encloses(other, name);
     let (outer, inner) = if is_inside_out { (other, name) } else { (name, other) };

@@ -47,7 +47,7 @@ pub(crate) fn runs(block: &[Stmt], arrays: &[VarId]) -> Vec<Run> {
 }
 
 fn is_nest(stmt: &Stmt, arrays: &[VarId]) -> bool {
-    stmt.any(&|inner| inner.as_loop().is_some()) && arrays.iter().any(|&array| stmt.mentions(array))
+    stmt.has_loop() && arrays.iter().any(|&array| stmt.mentions(array))
 }
 
 fn conflict([a, b]: [&Stmt; 2], arrays: &[VarId]) -> bool {

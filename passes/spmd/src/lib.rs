@@ -95,7 +95,7 @@ fn spmd(function: &mut Function, _: &Options, context: &Context) -> PassResult {
 fn is_distributed(function: &Function) -> bool {
     let distributes =
         |stmt: &Stmt| matches!(stmt.kind, StmtKind::Directive(Directive::Distribute(_)));
-    function.is_spmd() || function.body.iter().any(|stmt| stmt.any(&distributes))
+    function.is_spmd() || lxopt_ir::any(&function.body, &distributes)
 }
 
 /// Lets the data of a function with no distribution follow its partitions, and says whether the function changed.
@@ -103,8 +103,7 @@ fn place_partitions(function: &mut Function, context: &Context) -> Result<bool, 
     if is_distributed(function) {
         return Ok(false);
     }
-    let are_planned =
-        function.body.iter().any(|stmt| stmt.any(&|inner| partition_of(inner).is_some()));
+    let are_planned = lxopt_ir::any(&function.body, &|inner| partition_of(inner).is_some());
     if are_planned {
         apply_plan(function, context)?;
     }
@@ -154,7 +153,7 @@ fn adopt(function: &mut Function, chosen: Function, context: &Context) {
 
 /// Turns any plan into loops. Where the function places its data, the space rows stay as `#[on]`.
 fn apply_plan(function: &mut Function, context: &Context) -> Result<(), Diagnostic> {
-    let has = |test: &dyn Fn(&Stmt) -> bool| function.body.iter().any(|stmt| stmt.any(&test));
+    let has = |test: &dyn Fn(&Stmt) -> bool| lxopt_ir::any(&function.body, &test);
     if !has(&|stmt| stmt.attrs.has(attr::SCHEDULE)) {
         return Ok(());
     }

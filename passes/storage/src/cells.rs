@@ -26,21 +26,6 @@ pub(crate) fn iterators(depths: std::ops::Range<usize>) -> Vec<Var> {
     depths.map(vars::iterator).collect()
 }
 
-/// The lower and the upper bounds that `conj` puts on `var` outside floors.
-fn bounds(conj: &Conj, var: Var) -> [Vec<Aff>; 2] {
-    let (mut lower, mut upper) = (Vec::new(), Vec::new());
-    let sides = conj.constraints().iter().flat_map(Constraint::sides);
-    for side in sides.filter(|side| !side.involves_in_floor(var)) {
-        let (rest, factor) = (side.replace(var, &0.into()), side.coefficient(var));
-        match factor {
-            1.. => lower.push((-rest).ceil_div(factor)),
-            ..0 => upper.push(rest.floor_div(-factor)),
-            0 => {}
-        }
-    }
-    [lower, upper]
-}
-
 /// Lower and upper bounds, over the parameters, on what `value` is on some instances.
 pub(crate) fn bounds_of(
     instances: &Conj,
@@ -51,7 +36,7 @@ pub(crate) fn bounds_of(
     let unknowns = unknowns.filter(|&var| !vars::is_parameter(var)).unique().collect_vec();
     let taken =
         solver.shadow(&instances.with(Constraint::equal(vars::scratch(0), value)), &unknowns)?;
-    Ok(bounds(&taken, vars::scratch(0)))
+    Ok(taken.bounds(vars::scratch(0)))
 }
 
 /// A function of the parameters alone, as an expression.
@@ -149,7 +134,7 @@ pub(crate) fn show_extents(function: &Function, shape: &Shape) -> String {
 
 /// What an iterator or a coordinate of a set is at `site`, for the cell with these subscripts.
 pub(crate) fn name_at(accesses: &Accesses, site: &Site, cell: &[Expr], var: Var) -> Expr {
-    match (0..cell.len()).find(|&own| vars::subscript(own) == var) {
+    match vars::dimension_of(var) {
         Some(dimension) => cell[dimension].clone(),
         None => accesses.iterator_at(site, var).expect("only the iterators around the site remain"),
     }
@@ -196,7 +181,7 @@ impl Scanner<'_> {
         for (dimension, &coordinate) in coordinates.iter().enumerate() {
             let outline =
                 solver.gist(&solver.shadow(piece, &coordinates[dimension + 1..])?, &known)?;
-            let [lower, upper] = bounds(&outline, coordinate);
+            let [lower, upper] = outline.bounds(coordinate);
             known.extend(lower.iter().map(|bound| Constraint::ge(coordinate, bound)));
             known.extend(upper.iter().map(|bound| Constraint::le(coordinate, bound)));
             let joined = |op, limits: &[Aff], offset: i64| {

@@ -95,10 +95,8 @@ pub(crate) fn rewrite_blocks(
             }
             let stmt = &mut block[position];
             for arm in 0..if stmt.is_sealed() { 0 } else { stmt.kind.blocks().len() } {
-                let mut inner = std::mem::take(stmt.kind.blocks_mut()[arm]);
-                changed |=
-                    scope.within(stmt, arm, |scope| descend(function, scope, &mut inner, visit));
-                *stmt.kind.blocks_mut()[arm] = inner;
+                changed |= scope
+                    .within_mut(stmt, arm, |scope, inner| descend(function, scope, inner, visit));
             }
             scope.pass(stmt, function);
             position += 1;

@@ -51,11 +51,7 @@ pub(crate) fn find(block: &[Stmt]) -> Option<usize> {
 
 /// Leaves only the original statements at `position`, if the new ones have no more threaded loops. Says whether it did.
 pub(crate) fn undo_if_idle(block: &mut Block, position: usize) -> bool {
-    let threaded = |block: &Block| {
-        let mut count = 0;
-        lxopt_ir::walk(block, &mut |stmt| count += usize::from(stmt.may_start_threads()));
-        count
-    };
+    let threaded = |block: &Block| lxopt_ir::count(block, &Stmt::may_start_threads);
     let StmtKind::If(branch) = &block[position].kind else { return false };
     let is_idle = threaded(&branch.then) <= threaded(&branch.otherwise);
     if is_idle {
@@ -117,7 +113,7 @@ fn close_at(function: &Function, block: &mut Block, position: usize, limit: Opti
         );
     }
     if let Some((bytes, limit)) = Expr::chain(BinaryOp::Add, sizes).zip(limit) {
-        tests.push(Expr::binary(BinaryOp::Le, bytes, Expr::float(limit as f64, Scalar::F64)));
+        tests.push(Expr::binary(BinaryOp::Le, bytes, Expr::f64(limit as f64)));
     }
     let stmt = &mut block[position];
     match Expr::chain(BinaryOp::And, tests) {

@@ -334,7 +334,7 @@ impl Stage {
             Expr::binary(BinaryOp::Ge, own.clone(), nest.range.start.clone()),
             Expr::binary(BinaryOp::Lt, own.clone(), nest.range.past_end()),
         ];
-        let test = Expr::chain(BinaryOp::And, tests).unwrap_or(Expr::bool(true));
+        let test = Expr::all(tests);
         let is_due = function.new_local("is_due", Type::BOOL, None);
         let mut step = Stmt::branch(is_due.into(), nest.body.clone(), Vec::new(), span);
         step.rewrite_exprs(&mut |node| match node {

@@ -113,9 +113,9 @@ impl Folder<'_> {
                 matches!(stmt.kind, StmtKind::For(_) | StmtKind::Decl(Decl { shape: Some(_), .. }));
             is_in_header |= is_header && uses > before;
         });
-        let is_loop = |stmt: &Stmt| matches!(stmt.kind, StmtKind::For(_) | StmtKind::While(_));
+
         let is_repeated = uses > 1
-            || life.iter().any(|stmt| stmt.any(&|inner| is_loop(inner) && inner.mentions(var)));
+            || life.iter().any(|stmt| stmt.any(&|inner| inner.repeats() && inner.mentions(var)));
         // A size or subscript that comes from data is a parameter to the loops inside, for as long as it has a name.
         let is_parameter = !self.scope.is_stable(value)
             && (is_in_header || is_repeated && self.function.vars[var].ty == Type::INDEX);
@@ -219,10 +219,7 @@ impl Folder<'_> {
             && cell.mask.is_none()
             && assign.value.mentions(var)
             && (store + 1 == life.len() || assign.value == Expr::Var(var))
-            && !life.iter().any(|stmt| {
-                stmt.any(&is_unsettled)
-                    || matches!(&stmt.kind, StmtKind::Decl(own) if own.var == cell.var)
-            });
+            && !life.iter().any(|stmt| stmt.any(&is_unsettled) || stmt.is_decl_of(cell.var));
         fits.then_some(cell)
     }
 
@@ -230,8 +227,7 @@ impl Folder<'_> {
     fn is_disturbed(&self, cell: &Access, life: &[Stmt], store: usize) -> bool {
         let accesses =
             Accesses::of(self.function, self.scope, life, Constants::Outer, &|var| var == cell.var);
-        let mut ordinal = 0;
-        walk(&life[..store], &mut |_| ordinal += 1);
+        let ordinal = lxopt_ir::count(&life[..store], &|_| true);
         let is_store = |site: &&Site| site.ordinal() == ordinal && site.action == Action::Write;
         let (stores, others): (Vec<_>, Vec<_>) =
             accesses.sites(cell.var).iter().partition(is_store);

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use lxopt_dataflow::{
     Accesses, Action, Constants, Site, Step, earlier_iterator, rewrite_occurrences,
 };
-use lxopt_ir::{Access, Decl, Expr, Function, Shape, Stmt, StmtKind, VarId, attr, walk};
+use lxopt_ir::{Decl, Expr, Function, Shape, Stmt, StmtKind, VarId, attr, walk};
 use lxopt_pass::Context;
 use lxopt_poly::{Scope, vars};
 use lxopt_sets::{GaveUp, Solver};
@@ -345,7 +345,7 @@ impl<'a> Splitter<'a> {
             });
         }
         if web.is_read_at_exit {
-            self.at_exit.push(Stmt::assign(Access::new(var, Vec::new()), new.into(), first.span));
+            self.at_exit.push(Stmt::set(var, new.into(), first.span));
         }
         self.moves
             .extend(web.sites.iter().map(|site| ((var, site.occurrence), (new, kept.clone()))));

@@ -126,9 +126,7 @@ impl Graph {
             tests.extend(
                 (outer > 0).then(|| has_cycles(&nest, &members, 1, CYCLES_IN_TURN)).transpose()?,
             );
-            let never = tests.contains(&Expr::bool(false)).then(|| Expr::bool(false));
-            let pays =
-                never.or(Expr::chain(lxopt_ir::BinaryOp::And, tests)).unwrap_or(Expr::bool(true));
+            let pays = Expr::all(tests);
             tasks.push(Task {
                 body: vec![stmt.clone()],
                 work: cycles(&nest, &members, outer)?.max(1.0),

@@ -91,15 +91,14 @@ fn independent_nests<'a>(site: &'a Site) -> Vec<&'a Stmt> {
 impl Member {
     /// The work is that of the heaviest loop body, with the trips that the loops around it have halfway through.
     fn of(stmt: Stmt, function: &Function) -> Self {
-        let (mut work, mut usual) = (float(1.0), 1.0);
+        let (mut work, mut usual) = (Expr::f64(1.0), 1.0);
         Foresight::walk(
             std::slice::from_ref(&stmt),
             function,
             Iteration::Middle,
             &mut |ahead, inner| {
                 let Some(counted) = inner.as_loop() else { return };
-                let straight =
-                    counted.body.iter().filter(|own| !own.any(&|own| own.as_loop().is_some()));
+                let straight = counted.body.iter().filter(|own| !own.has_loop());
                 let each = Work::of(straight, function);
                 let trips =
                     ahead.loops.iter().chain([&inner]).filter_map(|own| own.as_loop()).map(|own| {
@@ -110,7 +109,7 @@ impl Member {
                 let is_vector =
                     ahead.loops.iter().chain([&inner]).any(|own| own.attrs.has(attr::VECTOR));
                 let each = (each.operations + 2.0) / if is_vector { 8.0 } else { 2.0 };
-                let own = trips.fold(float(each), |all, trips| all * trips.cast(Scalar::F64));
+                let own = trips.fold(Expr::f64(each), |all, trips| all * trips.cast(Scalar::F64));
                 if for_usual_sizes(&own) > usual {
                     (usual, work) = (for_usual_sizes(&own), own);
                 }
@@ -156,16 +155,15 @@ fn pays(members: &[Member], threads: usize) -> bool {
     threads > 1 && idle >= LEAST_PART * total && (!is_constant || total >= 3.0 * THRESHOLD)
 }
 
-fn float(value: f64) -> Expr {
-    Expr::float(value, Scalar::F64)
-}
-
 fn together(members: Vec<Member>, is_auto: bool, function: &mut Function) -> Block {
     let (span, mut attrs) = (members[0].stmt.span, Attrs::flag(attr::PARALLEL));
     if let Some(total) =
         Expr::chain(BinaryOp::Add, members.iter().map(|own| own.work.clone())).filter(|_| is_auto)
     {
-        attrs.set_expr(attr::THREADS_IF, Expr::binary(BinaryOp::Ge, total, float(3.0 * THRESHOLD)));
+        attrs.set_expr(
+            attr::THREADS_IF,
+            Expr::binary(BinaryOp::Ge, total, Expr::f64(3.0 * THRESHOLD)),
+        );
     }
     let is_uneven =
         members.iter().any(|own| !own.stmt.is_threaded() || own.stmt.attrs.has(attr::DYNAMIC));
@@ -215,7 +213,7 @@ fn on_one_line(
             .map(|(&var, own)| Stmt::define(var, own.work.clone(), own.stmt.span)),
     );
     let sum = |works: &[VarId]| {
-        Expr::chain(BinaryOp::Add, works.iter().map(|&var| var.into())).unwrap_or(float(0.0))
+        Expr::chain(BinaryOp::Add, works.iter().map(|&var| var.into())).unwrap_or(Expr::f64(0.0))
     };
     let mut all = Vec::new();
     for (number, own) in nests.iter().enumerate() {
@@ -227,10 +225,10 @@ fn on_one_line(
             );
             let inside = Expr::binary(
                 BinaryOp::Min,
-                Expr::binary(BinaryOp::Max, inside, float(0.0)),
-                float(1.0),
+                Expr::binary(BinaryOp::Max, inside, Expr::f64(0.0)),
+                Expr::f64(1.0),
             );
-            (Vec::new(), (inside * trips.cast(Scalar::F64) + float(0.5)).cast(Scalar::Index))
+            (Vec::new(), (inside * trips.cast(Scalar::F64) + Expr::f64(0.5)).cast(Scalar::Index))
         });
         block.append(&mut shares.preparation);
         all.push(shares);

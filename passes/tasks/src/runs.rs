@@ -1,7 +1,7 @@
 //! Cuts each block into the runs of statements that form one graph.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, Block, Decl, Expr, Function, Scalar, Stmt, StmtKind, UnaryOp, VarId, attr};
+use lxopt_ir::{Block, Decl, Expr, Function, Scalar, Stmt, StmtKind, UnaryOp, VarId, attr};
 use lxopt_loops::Header;
 use lxopt_pass::Context;
 use lxopt_poly::Scope;
@@ -26,7 +26,7 @@ pub(crate) fn rewrite(function: &mut Function, context: &Context, visit: &mut Vi
 }
 
 pub(crate) fn repeats(stmt: &Stmt) -> bool {
-    stmt.any(&|own| matches!(own.kind, StmtKind::For(_) | StmtKind::While(_)))
+    stmt.any(&Stmt::repeats)
 }
 
 struct Walker<'a, 'v> {
@@ -99,11 +99,7 @@ impl Walker<'_, '_> {
                 {
                     late.push(*var);
                     run.hoisted.push(Stmt::declare_uninit(*var, None, stmt.span));
-                    run.statements.push(Stmt::assign(
-                        Access::new(*var, Vec::new()),
-                        init.clone(),
-                        stmt.span,
-                    ));
+                    run.statements.push(Stmt::set(*var, init.clone(), stmt.span));
                 }
                 StmtKind::Decl(_) | StmtKind::Assume(_) | StmtKind::Directive(_) => return None,
                 _ => self.open(stmt.clone(), None, &mut run),
@@ -137,11 +133,7 @@ impl Walker<'_, '_> {
                 let taken = self.function.new_local("taken", Scalar::Bool, None);
                 run.outcomes.push(taken);
                 run.hoisted.push(Stmt::declare_uninit(taken, None, span));
-                run.statements.push(Stmt::assign(
-                    Access::new(taken, Vec::new()),
-                    guarded(branch.test),
-                    span,
-                ));
+                run.statements.push(Stmt::set(taken, guarded(branch.test), span));
                 for (arm, test) in [
                     (branch.then, taken.into()),
                     (branch.otherwise, guarded(Expr::unary(UnaryOp::Not, taken.into()))),

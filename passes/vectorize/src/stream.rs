@@ -108,7 +108,7 @@ impl Site<'_> {
         if model.loops.is_empty() {
             return Ok(Err("its body cannot be modelled".into()));
         }
-        let dependences = model.dependences(&self.solver)?;
+        let dependences = model.sufficient_dependences(&self.solver)?;
         let Some(carried) = dependences.iter().find(|own| own.carrier == Some(0)) else {
             return Ok(Ok(None));
         };

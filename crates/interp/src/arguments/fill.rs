@@ -71,7 +71,7 @@ pub(super) fn integer_range(function: &Function, scalars: &Scalars) -> Integers 
     };
     Integers {
         range: low.max(divides.into()).min(high)..=high,
-        are_free: !divides && !function.body.iter().any(|stmt| stmt.any(&is_steered)),
+        are_free: !divides && !lxopt_ir::any(&function.body, &is_steered),
     }
 }
 

@@ -55,6 +55,52 @@ fn dependences_equal_enumeration_and_cover_it_where_the_nest_is_not_affine() {
     assert!(tally.share("equal") > 0.3 && tally.share("gave up") < 0.01);
 }
 
+#[test]
+fn chains_of_the_sufficient_dependences_join_every_dependent_pair() {
+    for seed in lxopt_testkit::seeds(6) {
+        let function =
+            lxopt_testkit::parse_function(&long_body(&mut fastrand::Rng::with_seed(seed)));
+        let (model, solver) =
+            (Model::new(&function, &Scope::of(&function), &function.body), Solver::default());
+        let [all, some] =
+            [model.dependences(&solver), model.sufficient_dependences(&solver)].map(|found| {
+                let pairs = listed(&found.unwrap(), &model, [3, 2]).into_iter();
+                pairs.map(|pair| (pair.0, pair.1)).into_group_map()
+            });
+        assert!(
+            some.values().flatten().count() < all.values().flatten().count() / 2,
+            "seed {seed}"
+        );
+        for (source, sinks) in &all {
+            let (mut reached, mut open) = (BTreeSet::new(), vec![source]);
+            while let Some(next) = open.pop() {
+                open.extend(
+                    some.get(next).into_iter().flatten().filter(|&own| reached.insert(own)),
+                );
+            }
+            let missed = sinks.iter().find(|sink| !reached.contains(sink));
+            assert_eq!(missed, None, "seed {seed}: after {source:?} in\n{function}");
+        }
+    }
+}
+
+/// A loop that updates a few cells many times, some of them under tests and in inner loops.
+fn long_body(rng: &mut fastrand::Rng) -> String {
+    let mut statement = |_| {
+        let [target, operand] =
+            [(); 2].map(|()| rng.choice(["i", "i", "i", "i + 1", "1"]).unwrap());
+        let update = format!("A[{target}] = A[{operand}] + 1.0;");
+        match rng.u32(..10) {
+            0 => format!("if i > 0 {{ {update} }}"),
+            1 => format!("if A[i] > 0.0 {{ {update} }}"),
+            2 => format!("for j in 0..M {{ A[j] = A[{operand}]; {update} }}"),
+            _ => update,
+        }
+    };
+    let body = (0..24).map(&mut statement).join("\n");
+    format!("func @f(N: index, M: index, A: f64[9]) {{ for i in 0..N {{ {body} }} }}")
+}
+
 fn enumerated(trace: &Trace, model: &Model) -> Pairs {
     let mut owners = HashMap::new();
     for (id, statement) in model.statements.iter_enumerated() {

@@ -9,7 +9,7 @@ use lxopt_loops::Refusal;
 use lxopt_poly::tidy;
 
 use super::Chunks;
-use crate::body::{Builder, kept, outer_targets, plain};
+use crate::body::{Builder, kept, outer_targets};
 use crate::update::{self, Form, Update, identity, wrapping};
 
 /// Each copy of a histogram must get this many iterations for each of its cells.
@@ -35,7 +35,7 @@ impl Chunks<'_> {
         match bins(var, shape, &self.body, function) {
             Ok(bins) => {
                 let product = |first: f64, factors: &[Expr]| {
-                    let first = (first != 1.0).then(|| Expr::float(first, Scalar::F64));
+                    let first = (first != 1.0).then(|| Expr::f64(first));
                     let factors = factors.iter().map(|own| own.clone().cast(Scalar::F64));
                     Expr::chain(BinaryOp::Mul, first.into_iter().chain(factors))
                         .expect("there is a loop")
@@ -123,7 +123,7 @@ impl Chunks<'_> {
             let place = Access::new(part.var, [&part.subscripts[..1], &bin].concat());
             let update = Update { place, ..own }.to_stmt(function);
             block.push(missed.iter().fold(update, |update, &flag| {
-                let note = Stmt::assign(plain(flag), Expr::bool(true), span);
+                let note = Stmt::set(flag, Expr::bool(true), span);
                 Stmt::branch(is_within(&bin[0], &bins[0]), vec![update], vec![note], span)
             }));
             Some(block)

@@ -199,11 +199,7 @@ impl Builder<'_> {
                 let Some(side) = &sides[line.along] else { continue };
                 let read = Expr::Load(self.closure.place(line));
                 let subscripts = vec![side.clone(), step.clone(), cell[line.along].clone()];
-                stmt.rewrite_exprs(&mut |expr| {
-                    if *expr == read {
-                        *expr = Expr::load(snapshot, subscripts.clone());
-                    }
-                });
+                stmt.replace_expr(&read, &Expr::load(snapshot, subscripts));
             }
             self.bind(stmt, step, &cell);
         }

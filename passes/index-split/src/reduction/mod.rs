@@ -15,6 +15,7 @@ mod update;
 use lxopt_codegen::{Separation, generate};
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Stmt, StmtKind, attr};
 use lxopt_loops::Header;
+use lxopt_nest::BUDGET;
 use lxopt_pass::{Context, FpMode, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Region, Scope, rewrite_loops};
 use lxopt_sets::{GaveUp, Solver};
@@ -41,8 +42,6 @@ pub const SPLIT_REDUCTION: PassInfo = PassInfo {
     run,
 };
 
-/// The steps that the solver may spend on one nest: about a second.
-const BUDGET: u64 = 25_000_000;
 /// The rows of tiles from which splitting pays, and from which threads do.
 const TILES_TO_SPLIT: i64 = 2;
 const TILES_FOR_THREADS: i64 = 8;

@@ -99,7 +99,7 @@ impl Cutter<'_> {
         cell: &Cell,
     ) -> Result<Vec<(Statement, Phase)>, GaveUp> {
         let table = self.table;
-        let fills_table = statement.stmt.target().is_some_and(|target| target.var == table.array);
+        let fills_table = statement.stmt.is_write_of(table.array);
         if fills_table && update::operator(&statement.stmt, self.function) == Some(table.op) {
             return self.update_parts(statement, cell);
         }
@@ -211,7 +211,7 @@ impl Cutter<'_> {
         if let (StmtKind::Assign(first), StmtKind::Assign(Assign { target, value, .. })) =
             (&mut reset.stmt.kind, &mut update.stmt.kind)
         {
-            first.value = update::identity(self.table.op, scalar).expect("the operator commutes");
+            first.value = Expr::identity(self.table.op, scalar).expect("the operator commutes");
             *value = Expr::binary(self.table.op, Expr::Load(target.clone()), value.clone());
         }
         // The update's new read needs no reference: its write already conflicts with all that the read would.

@@ -14,7 +14,10 @@ pub(super) fn operator(stmt: &Stmt, function: &Function) -> Option<BinaryOp> {
         return None;
     };
     let op = if *op == BinaryOp::Sub { BinaryOp::Add } else { *op };
-    identity(op, function.vars[target.var].ty.scalar)?;
+    let scalar = function.vars[target.var].ty.scalar;
+    // Another order of an `index` sum might overflow. Products are not taken.
+    let is_safe = op != BinaryOp::Mul && (op, scalar) != (BinaryOp::Add, Scalar::Index);
+    Expr::identity(op, scalar).filter(|_| is_safe)?;
     let (cell, mut uses) = (Expr::Load(target.clone()), 0);
     value.walk(&mut |node| uses += usize::from(*node == cell));
     let is_plain =
@@ -27,31 +30,6 @@ fn is_operand(cell: &Expr, op: BinaryOp, value: &Expr) -> bool {
         Expr::Binary(BinaryOp::Sub, left, _) if op == BinaryOp::Add => is_operand(cell, op, left),
         _ => operand == cell,
     })
-}
-
-/// The value that `op` leaves its other operand alone with, if updates by `op` may run in any order.
-pub(super) fn identity(op: BinaryOp, scalar: Scalar) -> Option<Expr> {
-    if scalar.is_float() {
-        let value = match op {
-            BinaryOp::Add => -0.0,
-            BinaryOp::Min => f64::INFINITY,
-            BinaryOp::Max => f64::NEG_INFINITY,
-            _ => return None,
-        };
-        return Some(Expr::float(value, scalar));
-    }
-    let least = if scalar.is_unsigned() { 0 } else { -1 << (8 * scalar.bytes() - 1) };
-    let value = match op {
-        // Another order of an `index` sum might overflow.
-        BinaryOp::Add if scalar != Scalar::Index => 0,
-        BinaryOp::BitOr | BinaryOp::BitXor | BinaryOp::Or => 0,
-        BinaryOp::And => 1,
-        BinaryOp::BitAnd => -1,
-        BinaryOp::Min if scalar.is_integer() => !least,
-        BinaryOp::Max if scalar.is_integer() => least,
-        _ => return None,
-    };
-    Some(Expr::Int(scalar.wrap(value), scalar))
 }
 
 /// `&&` and `||` skip an operand once the cell is decided. Another order skips others, so none may fault.

@@ -123,7 +123,7 @@ pub(super) fn share(function: &mut Function, var: VarId) {
             && decl.var == var
         {
             let first = decl.init.clone().unwrap_or(zero.clone());
-            *stmt = Stmt::assign(lxopt_ir::Access::new(var, Vec::new()), first, stmt.span);
+            *stmt = Stmt::set(var, first, stmt.span);
         }
     });
     let position = lxopt_ir::heading(&function.body);

@@ -14,6 +14,9 @@ use crate::kernel::{Kernel, Style};
 use crate::sizes::Situation;
 use crate::traffic::Traffic;
 
+/// How many more loop bodies may ask for strips. Trying one costs as much as the whole nest.
+const MOST_OTHER_BODIES: usize = 48;
+
 /// The width of a strip of a `block` distribution: long enough for the prefetcher.
 const STRIP_BYTES: i64 = 2048;
 
@@ -289,7 +292,8 @@ impl<'a> Tiler<'a> {
         let others = group.members.iter().copied().filter(|&id| {
             !leading.members.contains(&id) && group.span(id).freedom() == group.freedom()
         });
-        for (_, members) in &others.chunk_by(|&id| &self.nest.model.statements[id].loops) {
+        let bodies = others.chunk_by(|&id| &self.nest.model.statements[id].loops);
+        for (_, members) in bodies.into_iter().take(MOST_OTHER_BODIES) {
             let body = group.only(members.collect());
             let Some(traffic) = place.traffic(&body)?.filter(|_| place.tiles.is_empty()) else {
                 continue;
