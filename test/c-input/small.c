@@ -17,3 +17,12 @@ void scale(int n, double a[n][n]) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++) a[i][j] *= 2;
 }
+
+// The range of a byte is no reason to doubt that it lies within a shorter table.
+// CHECK-LABEL: {{^static .*}}look_up_guard(
+// CHECK-NOT: table_last{{.*}} <= 23
+// CHECK: {{^}}}
+void look_up(int n, const unsigned char a[restrict n], const int table[restrict 24][24], int y[restrict n][n]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) y[i][j] = table[a[i]][a[j]];
+}

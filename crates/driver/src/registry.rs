@@ -25,6 +25,7 @@ const PASSES: &[PassInfo] = &[
     lxopt_tile::TILE,
     lxopt_parallelize::PARALLELIZE,
     lxopt_pack::PACK,
+    lxopt_pack::LOCKSTEP,
     lxopt_vectorize::VECTORIZE,
     lxopt_contract::CONTRACT,
     lxopt_recipes::FISSION,
@@ -60,16 +61,18 @@ const PASSES: &[PassInfo] = &[
     lxopt_tasks::TASKS,
     lxopt_tasks::GROUPS,
     lxopt_tasks::PRINT_TASKS,
+    lxopt_straighten::SETTLE,
     lxopt_straighten::UNTILE,
     lxopt_straighten::UNROLL_SHORT,
+    lxopt_straighten::UNROLL_PERIOD,
     lxopt_straighten::MERGE_UPDATES,
     lxopt_straighten::SPECULATE,
     lxopt_straighten::NARROW,
 ];
 
 /// What `-O3` runs.
-const O3: &str = "plain-path,induction,untile,privatize,fold-temporaries,slide,split-borders,\
-    unroll-short,merge-updates,speculate,narrow,\
+const O3: &str = "plain-path,induction,settle,untile,privatize,lockstep,fold-temporaries,slide,split-borders,\
+    unroll-short,unroll-period,merge-updates,speculate,narrow,\
     split-pivots,split-reduction,partition{auto},align-loops{auto},\
     dopipe{short-nests},expand{auto},schedule,tile,parallelize,hnf-codegen,fold{auto},\
     idioms{auto},dopipe{auto},doacross{auto},tasks{auto},groups{auto},\

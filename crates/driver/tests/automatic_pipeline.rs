@@ -1,6 +1,7 @@
 //! `-O3` keeps every bit of random nests, on targets whose caches are so small that every tile has edges.
 
 mod filters;
+mod recurrences;
 
 use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
@@ -9,7 +10,8 @@ use lxopt_testkit::{
     Features, assert_results_within, random_function, sample_inputs, seeds, with_random_directives,
 };
 
-fn optimized(function: &Function, seed: u64) -> Function {
+/// `room` scales the caches.
+fn optimized(function: &Function, seed: u64, room: usize) -> Function {
     let registry = lxopt::registry();
     let passes = registry.pipeline("O3").expect("the pipeline exists");
     let eager = passes
@@ -19,8 +21,8 @@ fn optimized(function: &Function, seed: u64) -> Function {
     let target = Target {
         vector_bytes,
         vector_registers,
-        l1_bytes: 512,
-        l2_bytes: 2048,
+        l1_bytes: 512 * room,
+        l2_bytes: 2048 * room,
         ..Target::default()
     };
     let mut module = Module { externs: Vec::new(), functions: vec![function.clone()] };
@@ -40,7 +42,7 @@ fn keeps_every_bit(features: Features) {
         let larger = Inputs { size: 17, spread: 6, seed, ..Inputs::default() };
         assert_results_within(
             &before,
-            &optimized(&before, seed),
+            &optimized(&before, seed, 1),
             Tolerance::Exact,
             sample_inputs().chain([larger]),
         );
@@ -68,11 +70,32 @@ fn any_nests() {
     keeps_every_bit(Features::ALL);
 }
 
+fn keeps_every_bit_of(program: fn(u64) -> String, cases: u64, sizes: [i64; 3]) {
+    for seed in seeds(cases) {
+        let before = lxopt_testkit::parse_function(&program(seed));
+        let sizes = sizes.map(|size| Inputs { size, spread: 3, seed, ..Inputs::default() });
+        // Wavefronts and batches are taken only where they fit.
+        let after = optimized(&before, seed, if seed % 4 == 0 { 1 } else { 16 });
+        assert_results_within(&before, &after, Tolerance::Exact, sizes);
+    }
+}
+
 #[test]
 fn image_filters() {
-    for seed in seeds(40) {
-        let before = lxopt_testkit::parse_function(&filters::random_filter(seed));
-        let sizes = [1, 4, 37].map(|size| Inputs { size, spread: 3, seed, ..Inputs::default() });
-        assert_results_within(&before, &optimized(&before, seed), Tolerance::Exact, sizes);
-    }
+    keeps_every_bit_of(filters::random_filter, 40, [1, 4, 37]);
+}
+
+#[test]
+fn tables() {
+    keeps_every_bit_of(recurrences::random_table, 16, [2, 26, 53]);
+}
+
+#[test]
+fn batches() {
+    keeps_every_bit_of(recurrences::random_batch, 16, [1, 10, 19]);
+}
+
+#[test]
+fn grids_with_borders() {
+    keeps_every_bit_of(recurrences::random_grid, 8, [1, 4, 23]);
 }

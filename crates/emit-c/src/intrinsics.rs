@@ -286,9 +286,16 @@ impl Unit<'_> {
     pub fn scalar_extreme(&self, function: MathFn, scalar: Scalar) -> String {
         self.vector_macro(format!("{}_{scalar}", function.name()), || {
             let way = self.x86_library_extreme(function, scalar.into());
+            // gcc would merge the two tests into branches that data decide.
+            let op = if function == MathFn::Fmin { BinaryOp::Min } else { BinaryOp::Max };
+            let (ty, extreme) = (self.scalar_type(scalar), self.binary_helper(op, scalar));
+            let value = format!(
+                "{ty} $z = {extreme}($b, $a); __asm__(\"\" : \"+x\"($z)); $b != $b ? $a : $z"
+            );
+            let for_gcc = Way { features: vec!["__x86_64__"], builtin: way.builtin.clone(), value };
             (
-                vec![self.scalar_type(scalar); 2],
-                vec![way],
+                vec![ty; 2],
+                vec![Way { features: vec!["__clang__", "__x86_64__"], ..way }, for_gcc],
                 self.math_helper(function, scalar) + "($a, $b)",
             )
         })

@@ -124,6 +124,15 @@ impl Writer<'_> {
         Ok(())
     }
 
+    fn is_from_data(&self, subscript: &Expr) -> bool {
+        subscript.any(&|node| match node {
+            Expr::Var(var) => {
+                self.bounder.reader.definitions.get(var).is_some_and(|own| own.has_load())
+            }
+            _ => matches!(node, Expr::Load(_)),
+        })
+    }
+
     /// Tests the subscripts that have bounds against the extents, and bounds the others by them.
     fn within_extents(
         &mut self,
@@ -135,6 +144,11 @@ impl Writer<'_> {
             let Some(range) = dim.range() else { continue };
             let (start, last) = (range.start.clone(), range.past_end() - 1);
             let binds = position > 0 || first_extent_binds;
+            let is_from_data = !footprint.references.is_empty()
+                && footprint
+                    .references
+                    .iter()
+                    .all(|own| self.is_from_data(&own.access.subscripts[position]));
             match (
                 hopeless::leaves_extent(footprint, position, range, &mut self.bounder),
                 footprint.dims[position].clone(),
@@ -149,7 +163,11 @@ impl Writer<'_> {
                         false,
                     ));
                 }
-                (None, Ok([least, most])) => {
+                // The range of a byte says little, and a test of it against a shorter table would always fail.
+                (None, Ok(_)) if is_from_data && binds => {
+                    footprint.dims[position] = Ok([start, last])
+                }
+                (None, Ok([least, most])) if !is_from_data => {
                     self.tests.extend([at_most(start, least), at_most(most, last)])
                 }
                 (None, Err(_)) if binds => footprint.dims[position] = Ok([start, last]),

@@ -79,8 +79,25 @@ pub fn most_trips(counted: &Loop, function: &Function) -> Option<i64> {
 /// Whether two single elements are in different arrays, or a constant distance apart along some dimension.
 pub fn are_apart(a: &Access, b: &Access, function: &Function) -> bool {
     let differ = |(a, b): (&Expr, &Expr)| {
-        tidy(a.clone() - b.clone(), function).as_int().is_some_and(|gap| gap != 0)
+        let gap = tidy(a.clone() - b.clone(), function);
+        gap.as_int().map_or_else(|| is_never_zero(&gap, function), |gap| gap != 0)
     };
     a.var != b.var
         || a.lanes == 1 && b.lanes == 1 && a.subscripts.iter().zip(&b.subscripts).any(differ)
+}
+
+/// Whether remainders keep it from zero, as in `t mod 2 - (t + 1) mod 2`.
+fn is_never_zero(gap: &Expr, function: &Function) -> bool {
+    const BUDGET: u64 = 2000;
+    let mut read = Translator {
+        function,
+        symbols: &mut Symbols::default(),
+        iterators: &[],
+        varies: &|_| false,
+    };
+    !gap.has_load()
+        && read.aff(gap).filter(lxopt_sets::Aff::has_floor).is_some_and(|gap| {
+            let zero = [lxopt_sets::Constraint::equal(gap, 0)].into_iter().collect();
+            lxopt_sets::Solver::new(BUDGET).is_empty(&zero) == Ok(true)
+        })
 }

@@ -129,3 +129,20 @@ pub(crate) fn plain(var: VarId) -> Access {
 pub(crate) fn kept(stmt: Stmt) -> Stmt {
     stmt.with_attrs(Attrs::flag(attr::KEEP))
 }
+
+/// The body of the loop that is all of `block`, if that always runs; otherwise `block`.
+pub(crate) fn through_fixed_loop(block: &[Stmt]) -> &[Stmt] {
+    let is_fixed = |own: &&lxopt_ir::Loop| {
+        own.step.as_int() == Some(1)
+            && own
+                .range
+                .start
+                .as_int()
+                .zip(own.range.past_end().as_int())
+                .is_some_and(|(start, end)| start < end)
+    };
+    match block {
+        [only] => only.as_loop().filter(is_fixed).map_or(block, |own| &own.body),
+        _ => block,
+    }
+}

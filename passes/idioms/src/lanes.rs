@@ -25,7 +25,8 @@ pub(crate) fn rewrite(site: &mut Site, is_auto: bool) -> Result<Option<(Block, u
     let study = site.study()?;
     let (Ok(found), header) = (idioms(site, &study), &study.header) else { return Ok(None) };
     let is_integer_fold = |own: &Idiom| {
-        matches!(own.kind, Kind::Reduction(_)) && site.function.vars[own.var].ty.scalar.is_integer()
+        matches!(own.kind, Kind::Reduction(BinaryOp::Add))
+            && site.function.vars[own.var].ty.scalar.is_integer()
     };
     // Compilers vectorize sums of integers themselves, with instructions that widen as they add.
     if found.iter().any(|own| matches!(own.kind, Kind::Histogram(_)))

@@ -104,8 +104,11 @@ fn replace(
 fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<Block>, Refusal> {
     let is_named = options.text("loop").is_some();
     // After `--tile`, an innermost loop that is still serial has nothing but its own lanes to gain.
+    // The same goes for a loop around one of constant length, which a compiler writes out.
+    let is_innermost =
+        |body: &[Stmt]| !body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
     let is_last_chance = options.flag("auto")
-        && site.counted.is_innermost()
+        && is_innermost(body::through_fixed_loop(&site.counted.body))
         && site.scope.loops.iter().all(|own| own.is_threaded() || !is_claimed(own));
     let is_inside_claim = site.scope.loops.iter().any(is_claimed);
     if site.stmt.any(&is_claimed) || !is_named && is_inside_claim && !is_last_chance {
@@ -129,8 +132,10 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
         return if is_named { Err("it carries no dependence".into()) } else { Ok(None) };
     }
     let is_nested = !is_named && (is_inside_claim || site.is_in_parallel_nest());
-    let is_extreme = |own: &recognize::Idiom| matches!(own.kind, recognize::Kind::Extreme(_));
-    if is_nested && !(is_last_chance && found.iter().any(is_extreme)) {
+    let suits_lanes = |own: &recognize::Idiom| {
+        matches!(own.kind, recognize::Kind::Extreme(_) | recognize::Kind::Reduction(_))
+    };
+    if is_nested && !(is_last_chance && found.iter().any(suits_lanes)) {
         return Err("a loop around it is parallel".into());
     }
     stmt.attrs.set_flag(FOUND);

@@ -2,11 +2,17 @@
 
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Scalar, Span, Stmt, StmtKind, VarId};
 use lxopt_loops::{Header, Site};
-use lxopt_poly::{Scope, tidy};
+use lxopt_poly::{Model, Scope, tidy};
+use lxopt_sets::Solver;
 use lxopt_vectorize::unconditional_loads;
 
 use crate::body::{Builder, kept, outer_targets, plain, reads, varies};
 use crate::update::{self, Doubt, Form, Update};
+
+/// A longer body is not searched for cells that its bounds keep apart.
+const SHORT_BODY: usize = 8;
+/// The steps that the solver may spend on one such cell.
+const BUDGET: u64 = 100_000;
 
 /// A loop with what has to run before and after it.
 pub(crate) struct Prepared {
@@ -147,19 +153,43 @@ impl Preparer<'_> {
                 }
             });
         }
-        if !is_alone {
+        if !is_alone && !self.is_proved_alone(cell) {
             return;
         }
         let is_safe = self.is_within_bounds(cell);
         if !is_read {
             return self.defer_store(cell);
         }
-        if is_safe || unconditional_loads(self.body()).contains(cell) {
+        if is_safe
+            || unconditional_loads(crate::body::through_fixed_loop(self.body())).contains(cell)
+        {
             let scalar = self.before.stand_in(cell.var, Expr::Load(cell.clone()));
             self.header.counted.body.iter_mut().for_each(|stmt| stmt.replace_place(cell, scalar));
             self.after.insert(0, Stmt::assign(cell.clone(), scalar.into(), self.before.span));
             self.needs_iteration |= !is_safe;
         }
+    }
+
+    /// Whether the loop's bounds keep every other reference away from `cell`, as in `r[j] += r[j - i]` for `i` from 1.
+    fn is_proved_alone(&self, cell: &Access) -> bool {
+        if self.body().len() > SHORT_BODY || !self.header.pins.is_empty() {
+            return false;
+        }
+        let model = Model::new(self.before.function, self.scope, &[self.header.with(|_| {})]);
+        let all = model
+            .statements
+            .iter_enumerated()
+            .flat_map(|(id, own)| own.references.iter().map(move |reference| (id, reference)));
+        let (own, others): (Vec<_>, Vec<_>) =
+            all.filter(|own| own.1.place.var == cell.var).partition(|own| own.1.place == *cell);
+        let solver = Solver::new(BUDGET);
+        let mut meetings = itertools::iproduct!(&own, &others)
+            .flat_map(|(&own, &other)| model.conflicts(own, other));
+        own.iter().any(|&(id, own)| {
+            own.is_exact
+                && model.statements[id].depth() == 1
+                && self.body().contains(&model.statements[id].stmt)
+        }) && meetings.all(|pairs| solver.is_empty(&pairs) == Ok(true))
     }
 
     /// Stores a cell that is only written once after the loop, if the loop has written it.
@@ -204,7 +234,8 @@ impl Preparer<'_> {
     fn make_sums_wrap(&mut self) {
         for old in outer_targets(self.body()) {
             let function = &*self.before.function;
-            if function.is_array(old.var) || function.vars[old.var].ty != lxopt_ir::Type::INDEX {
+            let scalar = function.vars[old.var].ty.scalar;
+            if function.is_array(old.var) || function.vars[old.var].ty.is_vector() {
                 continue;
             }
             let updates =
@@ -212,10 +243,18 @@ impl Preparer<'_> {
             let forms: Vec<_> = updates.map(|own| own.form).collect();
             let is_sum =
                 !forms.is_empty() && !forms.iter().any(|own| matches!(own, Form::Extreme(_)));
-            if !is_sum {
-                continue;
-            }
-            let new = self.before.stand_in(old.var, Expr::from(old.var).cast(Scalar::I64));
+            let wrapping = match scalar {
+                Scalar::Index if is_sum => Scalar::I64,
+                // C spells a signed sum that wraps with conversions, behind which gcc misses its widening instructions.
+                Scalar::I32
+                    if is_sum
+                        && forms.iter().all(|own| matches!(own, Form::Fold(BinaryOp::Add, _))) =>
+                {
+                    Scalar::U32
+                }
+                _ => continue,
+            };
+            let new = self.before.stand_in(old.var, Expr::from(old.var).cast(wrapping));
             let mut body = update::replaced(
                 &self.header.counted.body,
                 self.before.function,
@@ -224,11 +263,11 @@ impl Preparer<'_> {
                         .then(|| vec![Update { place: plain(new), ..own }.to_stmt(function)])
                 },
             );
-            let narrowed = Expr::from(new).cast(Scalar::Index);
+            let narrowed = Expr::from(new).cast(scalar);
             lxopt_ir::walk_mut(&mut body, &mut |stmt| match &mut stmt.kind {
                 StmtKind::Assign(assign) if assign.target == old => {
                     (assign.target, assign.value) =
-                        (plain(new), assign.value.clone().cast(Scalar::I64));
+                        (plain(new), assign.value.clone().cast(wrapping));
                 }
                 _ => {}
             });

@@ -160,7 +160,9 @@ impl Update {
             |value| Stmt::assign(self.place.clone(), converted(value, scalar, function), self.span);
         let old = || converted(function.read(&self.place), wrapping(scalar), function);
         match self.form.clone() {
-            Form::Fold(op, term) => assign(Expr::binary(op, old(), term)),
+            Form::Fold(op, term) => {
+                assign(Expr::binary(op, old(), converted(term, wrapping(scalar), function)))
+            }
             Form::Linear { factor, term } => assign(Expr::binary(
                 BinaryOp::Add,
                 Expr::binary(BinaryOp::Mul, factor, old()),

@@ -2,17 +2,20 @@
 
 use itertools::Itertools;
 use lxopt_codegen::{Separation, generate};
-use lxopt_ir::{Access, Attrs, Block, Expr, Function, Shape, Stmt, attr};
+use lxopt_ir::{Access, Attrs, Block, Expr, Function, Range, Shape, Stmt, attr};
 use lxopt_pass::Target;
 use lxopt_poly::{Model, Plan, Region, Row, Statement, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Set, Solver};
 
+use crate::ahead::{fetch_column, fetch_next_rows};
 use crate::operand::{Operand, Sharing};
 
 /// A buffer is worth filling if the loop that shares it may turn this often.
 const LEAST_TURNS: i64 = 3;
 /// A loop of unknown length is packed only if the buffer has room for this many of its iterations.
 const LEAST_ROOM: i64 = 16;
+/// The unused steps between two panels.
+const PANEL_GAP: i64 = 4;
 
 /// A dimension of a buffer: the iterator at `depth`, counted from `origin`.
 #[derive(Clone)]
@@ -94,9 +97,14 @@ impl Buffer {
             axes.insert(0, point);
         } else {
             point.extent += point.extent % 2;
+            // Panels are filled side by side, and must not all start in one cache set.
+            axes.last_mut()
+                .into_iter()
+                .filter(|_| panel.is_some())
+                .for_each(|last| last.extent += PANEL_GAP);
             axes.push(point);
         }
-        Ok((bytes(&axes) <= most_bytes).then_some(Self { axes, overflow }))
+        Ok((bytes(&axes) <= most_bytes + most_bytes / 2).then_some(Self { axes, overflow }))
     }
 
     /// Declares and fills the buffer. Returns those statements, and the element that stands for the operand.
@@ -145,7 +153,46 @@ impl Buffer {
         let shape = Shape::dense(self.axes.iter().map(|axis| axis.extent.into()));
         let mut block = vec![Stmt::declare_uninit(array, Some(shape), statement.stmt.span)];
         block.extend(generate(region, &copy_model, &plan, Separation::default(), solver)?.body);
+        if operand.is_contiguous && self.axes.len() > 2 {
+            block.iter_mut().for_each(|stmt| fetch_next_rows(stmt, region.scope));
+        }
         Ok((block, Expr::Load(element)))
+    }
+
+    /// If it holds a narrow column, each iteration's share of asking for the next one while the tiles work on this.
+    pub fn next_column(
+        &self,
+        operand: &Operand,
+        model: &Model,
+        region: &Region,
+        solver: &Solver,
+    ) -> Result<Option<Stmt>, GaveUp> {
+        let statement = &model.statements[operand.id];
+        let ([step, point], Sharing::Lanes, true) =
+            (&self.axes[..], operand.sharing, operand.is_contiguous)
+        else {
+            return Ok(None);
+        };
+        let Some(turns) =
+            axis(&statement.domain.pieces()[0].intersect(&model.context), 0, None, solver)?
+        else {
+            return Ok(None);
+        };
+        let share = lxopt_sets::ceil_div(step.extent, turns.extent);
+        let first = model.expr(
+            operand.id,
+            &((Aff::from(vars::iterator(0)) - &turns.origin) * share + &step.origin),
+        );
+        let column = model.expr(operand.id, &(&point.origin + (2 * point.extent - 1)));
+        let iterators = model.iterator_vars(operand.id);
+        let rows = (iterators[step.depth], Range::exclusive(first.clone(), first + share));
+        Ok(Some(fetch_column(
+            &operand.expr,
+            rows,
+            (iterators[point.depth], column),
+            region.scope,
+            &statement.stmt,
+        )))
     }
 
     /// The buffer's own order, except that a source whose lanes are contiguous is read a whole row at a time.
@@ -155,7 +202,9 @@ impl Buffer {
             .iter()
             .map(|axis| axis.depth)
             .sorted_by_key(|depth| operand.is_contiguous && !operand.steps.contains(depth));
-        let mut attrs = Attrs::flag(attr::VECTOR);
+        // The rows of a tile seldom fill whole vectors.
+        let is_of_rows = operand.sharing == Sharing::Lanes && last.depth == operand.point;
+        let mut attrs = if is_of_rows { Attrs::default() } else { Attrs::flag(attr::VECTOR) };
         if last.depth == operand.point {
             attrs.set_expr(attr::JAM, last.extent);
         }

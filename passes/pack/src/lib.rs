@@ -4,14 +4,21 @@
 //! over blocks of rows, and one that is the same in every lane by those of the loop over blocks of lanes.
 //! Each is computed into a buffer before that loop, in the order in which the tiles will read it.
 
+mod ahead;
+mod batch;
 mod buffer;
+mod copy;
+mod lockstep;
 mod operand;
 mod panel;
 
+use itertools::Itertools;
 use lxopt_ir::{Block, Expr, Function, Stmt, UnaryOp};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Kind, Model, Region, Scope, StmtId, rewrite_loops, vars};
 use lxopt_sets::{GaveUp, Set, Solver};
+
+pub use lockstep::LOCKSTEP;
 
 use buffer::Buffer;
 use operand::{Operand, Sharing};
@@ -65,7 +72,7 @@ fn pack_before(
     }
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
     let model = Model::of(&region);
-    let (mut copies, mut packed) = (Vec::new(), stmt.clone());
+    let (mut copies, mut requests, mut packed) = (Vec::new(), Vec::new(), stmt.clone());
     for id in model.statements.indices() {
         let statement = &model.statements[id];
         let (mut hazard, mut reads, mut fills) = (Set::empty(), Vec::new(), Vec::new());
@@ -85,6 +92,7 @@ fn pack_before(
                     ),
                 );
                 let (mut fill, element) = buffer.fill(&operand, &model, &mut region, solver)?;
+                requests.extend(buffer.next_column(&operand, &model, &region, solver)?);
                 copies.push(fill.remove(0));
                 fills.append(&mut fill);
                 reads.push((operand.expr, element));
@@ -112,6 +120,13 @@ fn pack_before(
             read_buffers(&mut packed, &model, id, &reads, hazard);
         }
     }
+    packed.kind.blocks_mut()[0].splice(
+        0..0,
+        requests.into_iter().unique_by(|own| {
+            own.as_loop()
+                .map(|own| own.body.iter().flat_map(|own| own.kind.exprs()).cloned().collect_vec())
+        }),
+    );
     Ok((!copies.is_empty()).then(|| [copies, vec![packed]].concat()))
 }
 

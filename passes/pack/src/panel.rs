@@ -4,15 +4,15 @@
 //! long before it runs out of cache.
 
 use itertools::Itertools;
-use lxopt_codegen::{Separation, generate};
 use lxopt_ir::{
-    Access, Attrs, BinaryOp, Block, Dim, Expr, Function, Range, Role, Shape, Stmt, VarId, attr,
+    Access, BinaryOp, Block, Dim, Expr, Function, Range, Role, Shape, Stmt, VarId, attr,
 };
 use lxopt_pass::Context;
-use lxopt_poly::{LoopInfo, Model, Plan, Reference, Region, Scope, Statement, vars};
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Set, Solver};
+use lxopt_poly::{Model, Region, Scope, vars};
+use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver};
 
 use crate::buffer::axis;
+use crate::copy::{cells, copy};
 
 /// A wider panel has rows that are long enough as they are.
 const WIDEST_BYTES: i64 = 512;
@@ -84,7 +84,7 @@ fn with_buffer(
     region: &mut Region,
     solver: &Solver,
 ) -> Result<Option<Block>, GaveUp> {
-    let Some(touched) = cells(model, array, &|_| true, solver)? else { return Ok(None) };
+    let Some(touched) = cells(model, (array, 2), &|_| true, solver)? else { return Ok(None) };
     let hull = solver.hull(touched.pieces(), &model.context)?.intersect(&model.context);
     let bytes = region.function.vars[array].ty.scalar.bytes() as i64;
     let Some(columns) =
@@ -96,7 +96,7 @@ fn with_buffer(
     if ![&rows.start, &rows.end].into_iter().all(|bound| region.scope.is_stable(bound)) {
         return Ok(None);
     }
-    let written = cells(model, array, &|own| own.writes, solver)?.unwrap_or_default();
+    let written = cells(model, (array, 2), &|own| own.writes, solver)?.unwrap_or_default();
     let (span, function) = (model.span(), &mut *region.function);
     let buffer = function.new_local(
         format!("{}_panel", function.name_of(array)),
@@ -122,7 +122,7 @@ fn with_buffer(
     block.extend(copy(
         Stmt::assign(away.clone(), Expr::Load(home.clone()), span),
         touched,
-        iterators,
+        &iterators,
         model,
         region,
         solver,
@@ -131,28 +131,12 @@ fn with_buffer(
     block.extend(copy(
         Stmt::assign(home, Expr::Load(away), span),
         written,
-        iterators,
+        &iterators,
         model,
         region,
         solver,
     )?);
     Ok(Some(block))
-}
-
-/// The cells of `array` that the chosen references touch, as the first two iterators; `None` if that is not known exactly.
-fn cells(
-    model: &Model,
-    array: VarId,
-    is_chosen: &dyn Fn(&Reference) -> bool,
-    solver: &Solver,
-) -> Result<Option<Set>, GaveUp> {
-    let Some(all) = model.cells(array, is_chosen, solver)? else { return Ok(None) };
-    let as_iterator = |var| {
-        (0..2)
-            .find(|&dimension| vars::subscript(dimension) == var)
-            .map(|dimension| vars::iterator(dimension).into())
-    };
-    Ok(Some(solver.make_disjoint(&solver.coalesce(&all.substitute(&as_iterator))?)?))
 }
 
 fn row_range(hull: &Conj, model: &Model, solver: &Solver) -> Result<Option<Range>, GaveUp> {
@@ -171,40 +155,4 @@ fn row_range(hull: &Conj, model: &Model, solver: &Solver) -> Result<Option<Range
         )
     };
     Ok(limit(1).zip(limit(-1)).map(|(first, last)| Range::inclusive(first, last)))
-}
-
-/// Loops that run `stmt` for each of `cells`.
-fn copy(
-    stmt: Stmt,
-    cells: Set,
-    iterators: [VarId; 2],
-    around: &Model,
-    region: &mut Region,
-    solver: &Solver,
-) -> Result<Block, GaveUp> {
-    let loops = iterators.map(|var| LoopInfo {
-        var,
-        step: 1,
-        label: None,
-        attrs: Attrs::default(),
-        span: stmt.span,
-    });
-    let mut model = Model {
-        symbols: around.symbols.clone(),
-        context: around.context.clone(),
-        loops: loops.into_iter().collect(),
-        ..Model::default()
-    };
-    let loops = model.loops.indices().collect();
-    model.statements.push(Statement {
-        name: String::new(),
-        stmt,
-        initializes: false,
-        loops,
-        domain: cells,
-        position: vec![0; 3],
-        references: Vec::new(),
-        ordinal: 0,
-    });
-    Ok(generate(region, &model, &Plan::original(&model), Separation::default(), solver)?.body)
 }

@@ -13,7 +13,7 @@ use lxopt_ir::{Attrs, Expr, Format, Function, attr};
 use lxopt_nest::{Group, bounded_extent, estimated_extent, has_instances, replan};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, PassInfo, PassResult};
 use lxopt_poly::{Plan, Row, StmtId, vars};
-use lxopt_sets::{Aff, GaveUp};
+use lxopt_sets::{Aff, Atom, GaveUp};
 
 /// `--parallelize`.
 pub const PARALLELIZE: PassInfo = PassInfo {
@@ -36,6 +36,8 @@ pub const PARALLELIZE: PassInfo = PassInfo {
 const STARTS_PER_WAKE: f64 = 120.0;
 /// A pipeline has to fill and to drain, so it needs this many times the work.
 const PIPELINE_PENALTY: f64 = 3.0;
+/// With fewer tiles than this in a row, the threads of a pipeline would mostly take turns.
+const FEWEST_STAGES: f64 = 1.25;
 /// How many iterations of a plain loop a thread takes at a time when they are dealt out dynamically.
 const DYNAMIC_CHUNK: i64 = 8;
 
@@ -215,10 +217,12 @@ impl Marker {
     }
 
     fn mark(&mut self, group: &Group, level: usize, mut attrs: Attrs) -> Result<(), GaveUp> {
-        let test = self.has_enough_work(
-            group,
-            if attrs.has(attr::PIPELINE) { PIPELINE_PENALTY } else { 1.0 },
-        )?;
+        let test = match attrs.has(attr::PIPELINE) {
+            true => {
+                Expr::all([self.has_enough_work(group, PIPELINE_PENALTY)?, has_stages(group, level)?])
+            }
+            false => self.has_enough_work(group, 1.0)?,
+        };
         if test != Expr::bool(true) {
             attrs.set_expr(attr::THREADS_IF, test);
         }
@@ -284,6 +288,32 @@ impl Marker {
             );
         }
         Ok(Expr::all([has(&all, instances)?, has(&open, instances / STARTS_PER_WAKE)?]))
+    }
+}
+
+/// The test that an iteration of the pipeline at `level` has more than one tile, so that the next can overlap it.
+fn has_stages(group: &Group, level: usize) -> Result<Expr, GaveUp> {
+    let (nest, leader) = (group.nest, group.leader());
+    let [outer, next] = [level, level + 1].map(|own| nest.plan.value(leader, own));
+    let depths = next
+        .vars()
+        .into_iter()
+        .filter(|&var| !outer.involves(var))
+        .filter_map(vars::depth_of)
+        .collect_vec();
+    match (next.terms(), &depths[..]) {
+        ([(Atom::Floor(tile), 1)], &[depth])
+            if tile.numerator.coefficient(vars::iterator(depth)).abs() == 1 =>
+        {
+            has_instances(
+                nest.model,
+                leader,
+                &depths,
+                FEWEST_STAGES * tile.denominator as f64,
+                nest.solver,
+            )
+        }
+        _ => Ok(Expr::bool(true)),
     }
 }
 

@@ -67,7 +67,9 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
         .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
         .sorted_by_key(|(_, statement)| model.depth() - statement.depth());
     let tests = deepest.take(8 * MOST_TESTS).map(|(id, statement)| {
-        let least = least * (USUAL_CYCLES / cycles_as_written(statement, function)).max(1.0);
+        let body = model.statements.iter().filter(|own| own.loops == statement.loops);
+        let cycles: f64 = body.map(|own| cycles_as_written(own, function)).sum();
+        let least = least * (USUAL_CYCLES / cycles).max(1.0);
         has_instances(&model, id, &(0..statement.depth()).collect_vec(), least, &solver).ok()
     });
     let tests = tests
@@ -97,6 +99,7 @@ fn cycles_as_written(statement: &Statement, function: &Function) -> f64 {
                 && other.subscripts.last() != own.subscripts.last()
         });
         match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
+            _ if !own.is_exact => false,
             [] => !own.writes,
             [Some(1)] => !is_recurrent,
             _ => false,

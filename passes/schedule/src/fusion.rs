@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lxopt_ir::VarId;
-use lxopt_nest::Group;
+use lxopt_nest::{Group, estimated_extent};
 use lxopt_poly::{Statement, StmtId};
 use lxopt_sets::GaveUp;
 
@@ -13,6 +13,8 @@ use crate::band::Band;
 const MOST_FUSED_NESTS: usize = 8;
 /// How many clusters back a nest looks for one to fuse with. Those between come along.
 const WINDOW: usize = 3;
+/// A sum of up to this many terms takes about as long as a pass over its results.
+const SHORT_SUM: i64 = 64;
 
 /// Statements that share a band.
 pub(crate) struct Cluster<'a> {
@@ -93,8 +95,8 @@ impl Scheduler {
             {
                 (None, None)
             }
-            _ if let Some(array) =
-                shared_sum(&first.group, &next.group).filter(|_| earlier.len() == 1) =>
+            _ if let Some(array) = shared_sum(&first.group, &next.group)
+                .filter(|_| earlier.len() == 1 || !next.band.has_parallel_row) =>
             {
                 (
                     Some(array),
@@ -113,11 +115,25 @@ impl Scheduler {
         let group = whole.only(members);
         let band = Band::of(&group, &self.plan, guide)?;
         let had_parallel_row = first.band.has_parallel_row || next.band.has_parallel_row;
-        let can_pipeline =
-            band.rows.len() > 1 && group.members.iter().any(|&id| accumulates(&statements[id]));
+        let can_pipeline = band.rows.len() > 1
+            && group.members.iter().any(|&id| {
+                statements[id].references.iter().any(|own| {
+                    own.writes
+                        && own.private_depth == 0
+                        && moving_subscripts(own) < group.span(id).freedom()
+                })
+            });
+        let keeps_band = band.rows.len() >= first.band.rows.len().max(next.band.rows.len());
         let is_stream = first.group.freedom() == next.group.freedom();
+        // The start of a sum gains nothing from threads that the sum itself cannot have.
+        let joins_pipeline = first.group.freedom() < next.group.freedom()
+            && !next.band.has_parallel_row
+            && keeps_band
+            && is_short_sum(&next.group)?;
         let is_worthwhile = !band.rows.is_empty()
-            && (band.has_parallel_row || is_stream && (!had_parallel_row || can_pipeline));
+            && (band.has_parallel_row
+                || joins_pipeline
+                || is_stream && (!had_parallel_row && keeps_band || can_pipeline));
         Ok(is_worthwhile.then(|| Cluster { group, band, reason: reason.or(first.reason.clone()) }))
     }
 }
@@ -152,6 +168,13 @@ fn shared_sum(a: &Group, b: &Group) -> Option<VarId> {
         .iter()
         .find(|own| own.writes && is_beside && accumulates(&model.statements[sum]))?;
     streamed(flat).into_iter().find(|&array| array == cell.place.var)
+}
+
+/// Whether the innermost loop of its deepest statement is a short window.
+fn is_short_sum(group: &Group) -> Result<bool, GaveUp> {
+    let leader = group.leader();
+    let innermost = lxopt_poly::vars::iterator(group.nest.model.statements[leader].depth() - 1);
+    Ok(estimated_extent(group.nest, leader, &innermost.into())? <= SHORT_SUM)
 }
 
 /// Whether they stand in one loop body, and their written cells move alike.

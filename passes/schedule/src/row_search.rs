@@ -8,7 +8,7 @@
 
 use itertools::Itertools;
 use lxopt_nest::{Group, Nest, Span};
-use lxopt_poly::{Dependence, Plan, StmtId, Unordered, vars};
+use lxopt_poly::{Dependence, Plan, Statement, StmtId, Unordered, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Point, Var};
 
 use crate::Row;
@@ -20,6 +20,7 @@ const HOPELESS_LEAD: i64 = -4 * LARGEST_SHIFT;
 /// Bounds on the search, past which there counts as no row.
 const MOST_PROBLEMS: usize = 120;
 const MOST_UNITS: usize = 24;
+const MOST_PLACES: usize = 3;
 
 /// What is asked of a row, from the best to the least.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +39,12 @@ pub(crate) struct RowSearch<'a> {
     unordered: &'a Unordered<'a>,
     /// For each statement of the group, the first of its neighbours in one loop body. Those share their coefficients.
     leaders: Vec<usize>,
+    /// For each statement, the places along the array that it is pinned to, such as `N - 1`. A row may add those.
+    places: Vec<Vec<Aff>>,
     /// What the counter-examples so far ask of a legal row, and what more they ask of a parallel one.
     learned: [Conj; 2],
+    /// The most loops that a statement needed before the band.
+    freedom: usize,
     problems_left: usize,
 }
 
@@ -47,14 +52,29 @@ impl<'a> RowSearch<'a> {
     pub fn new(whole: &'a Group<'a>, so_far: &Plan) -> Self {
         let (nest, group, unordered) = (whole.nest, whole.members.as_slice(), &whole.unordered);
         let statements = &nest.model.statements;
+        let is_shallow = |id| whole.span(id).freedom() < whole.freedom();
+        let places = group
+            .iter()
+            .map(|&id| if is_shallow(id) { places(&statements[id]) } else { Vec::new() })
+            .collect_vec();
         let mut leaders = vec![0];
         for (position, (&before, &id)) in group.iter().tuple_windows().enumerate() {
             let is_neighbour = before + 1 == id
                 && statements[before].loops == statements[id].loops
-                && so_far.tuples[before] == so_far.tuples[id];
+                && so_far.tuples[before] == so_far.tuples[id]
+                && places[position] == places[position + 1];
             leaders.push(if is_neighbour { leaders[position] } else { position + 1 });
         }
-        Self { nest, group, unordered, leaders, learned: Default::default(), problems_left: 0 }
+        Self {
+            nest,
+            group,
+            unordered,
+            leaders,
+            places,
+            learned: Default::default(),
+            freedom: whole.freedom(),
+            problems_left: 0,
+        }
     }
 
     /// The simplest legal row that is new, and has the `wanted` coefficients.
@@ -67,6 +87,7 @@ impl<'a> RowSearch<'a> {
         if self.units().count() > MOST_UNITS {
             return Ok(None);
         }
+        let follows_time = may_skew && spans.iter().map(Span::freedom).max() < Some(self.freedom);
         let mut required = Conj::universe();
         for (id, coefficients) in wanted {
             required.extend(coefficients.iter().enumerate().map(|(depth, value)| {
@@ -84,6 +105,11 @@ impl<'a> RowSearch<'a> {
                 Constraint::ge(shift(unit), 0),
                 Constraint::le(shift(unit), LARGEST_SHIFT),
             ]);
+            // Only a band that starts with a serial loop needs its borders to run beside their neighbours.
+            let most = if follows_time && wanted.is_empty() { LARGEST_COEFFICIENT } else { 0 };
+            required.extend((0..self.places[unit].len()).flat_map(|number| {
+                [Constraint::ge(along(unit, number), 0), Constraint::le(along(unit, number), most)]
+            }));
             if !may_skew && wanted.is_empty() {
                 required.add(Constraint::le(sizes.into_iter().map(Aff::from).sum::<Aff>(), 1));
                 required.extend(
@@ -99,9 +125,14 @@ impl<'a> RowSearch<'a> {
             .take(2 + usize::from(is_uneven))
         {
             self.problems_left = MOST_PROBLEMS;
-            if let Some(row) = self.branch(&required, spans, aim)? {
+            let Some(row) = self.branch(&required, spans, aim)? else { continue };
+            if aim != Aim::NewToAll || !is_uneven || width(&row) <= 2 {
                 return Ok(Some(row));
             }
+            // A row that is new to the borders along both sides of a grid would cut its interior diagonally.
+            self.problems_left = MOST_PROBLEMS;
+            let straight = self.branch(&required, spans, Aim::NewToDeepest)?;
+            return Ok(straight.filter(|own| width(own) < width(&row)).or(Some(row)));
         }
         Ok(None)
     }
@@ -213,7 +244,15 @@ impl<'a> RowSearch<'a> {
             let unit = self.unit_of(id);
             let terms = (0..self.depth(unit))
                 .map(|depth| self.coefficient(unit, depth) * point.get(iterator(depth)));
-            terms.sum::<Aff>() + Aff::from(shift(unit)) * i64::from(!is_direction)
+            let places = self.places[unit].iter().enumerate().map(|(number, place)| {
+                Aff::from(along(unit, number))
+                    * place
+                        .vars()
+                        .into_iter()
+                        .map(|var| place.coefficient(var) * point.get(var))
+                        .sum::<i64>()
+            });
+            terms.chain(places).sum::<Aff>() + Aff::from(shift(unit)) * i64::from(!is_direction)
         };
         Ok(Some(at(dependence.sink, vars::sink_iterator) - at(dependence.source, vars::iterator)))
     }
@@ -225,10 +264,14 @@ impl<'a> RowSearch<'a> {
                 .flat_map(|unit| (0..self.depth(unit)).map(move |depth| weigh(unit, depth)))
                 .sum()
         };
+        let places = self.units().flat_map(|unit| {
+            (0..self.places[unit].len()).map(move |number| Aff::from(along(unit, number)))
+        });
         vec![
             total(&|unit, depth| against_time(unit, depth).into()),
             total(&|unit, depth| with_time(unit, depth).into()),
             total(&|unit, depth| Aff::from(with_time(unit, depth)) * depth as i64),
+            places.sum(),
             self.units().map(|unit| Aff::from(shift(unit))).sum(),
         ]
     }
@@ -240,6 +283,12 @@ impl<'a> RowSearch<'a> {
         };
         (0..self.depth(unit))
             .map(|depth| Aff::from(vars::iterator(depth)) * factor(depth))
+            .chain(
+                self.places[unit]
+                    .iter()
+                    .enumerate()
+                    .map(|(number, place)| place * solution.get(along(unit, number))),
+            )
             .sum::<Aff>()
             + solution.get(shift(unit))
     }
@@ -267,11 +316,41 @@ impl<'a> RowSearch<'a> {
     }
 }
 
+/// The most iterators that `row` adds up for one statement.
+fn width(row: &Row) -> usize {
+    let iterators = |value: &Aff| value.vars().into_iter().filter_map(vars::depth_of).count();
+    row.values().map(iterators).max().unwrap_or(0)
+}
+
+/// The subscripts of what it writes that hold only sizes, without their constants.
+fn places(statement: &Statement) -> Vec<Aff> {
+    let written = statement
+        .references
+        .iter()
+        .filter(|own| own.writes)
+        .flat_map(|own| own.subscripts.iter().flatten());
+    let is_place = |own: &&Aff| {
+        own.as_constant().is_none()
+            && !own.has_floor()
+            && own.vars().into_iter().all(vars::is_parameter)
+    };
+    written
+        .filter(is_place)
+        .map(|own| own - own.constant_term())
+        .unique()
+        .take(MOST_PLACES)
+        .collect()
+}
+
 /// Unknowns for each unit: a coefficient is the difference of two sizes.
 const SLOTS: usize = 64;
 
 fn shift(unit: usize) -> Var {
     vars::scratch(unit * SLOTS)
+}
+
+fn along(unit: usize, place: usize) -> Var {
+    vars::scratch((unit + 1) * SLOTS - 1 - place)
 }
 
 fn with_time(unit: usize, depth: usize) -> Var {

@@ -142,6 +142,9 @@ impl Finder<'_> {
         let mut result = Vec::new();
         while !block.is_empty() {
             let mut stmt = block.remove(0);
+            if let StmtKind::For(window) = &mut stmt.kind {
+                self.fix_window(window);
+            }
             stmt.kind
                 .exprs_mut()
                 .into_iter()
@@ -208,26 +211,36 @@ impl Finder<'_> {
             && self.read().aff(init).is_some()
     }
 
+    fn moves(&self, expr: &Expr) -> bool {
+        let cells = self.scope.loops.iter().filter_map(Stmt::as_loop).map(|own| &own.var);
+        self.iterators.iter().chain(cells).any(|&var| expr.mentions(var))
+    }
+
+    /// A window with a fixed start and an end such as `min(K, x)` has its full length in the interior.
+    fn fix_window(&mut self, window: &mut Loop) {
+        let Expr::Binary(BinaryOp::Min, a, b) = &window.range.end else { return };
+        let (position, limit) = if self.moves(a) { (a, b) } else { (b, a) };
+        let (is_full, limit) = (
+            Expr::binary(BinaryOp::Ge, (**position).clone(), (**limit).clone()),
+            (**limit).clone(),
+        );
+        if !self.moves(&window.range.start) && !self.moves(&limit) && self.assume(&is_full, true) {
+            window.range.end = limit;
+        }
+    }
+
     fn simplify(&mut self, node: &mut Expr) {
         let (test, first, second) = match &*node {
             Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b)
                 if self.function.type_of(b) == Type::INDEX =>
             {
-                let moves = |expr: &Expr| {
-                    self.iterators
-                        .iter()
-                        .chain(
-                            self.scope.loops.iter().filter_map(Stmt::as_loop).map(|own| &own.var),
-                        )
-                        .any(|&var| expr.mentions(var))
-                };
-                let (position, limit) = if moves(a) { (a, b) } else { (b, a) };
+                let (position, limit) = if self.moves(a) { (a, b) } else { (b, a) };
                 let is_within = Expr::binary(
                     if *op == BinaryOp::Min { BinaryOp::Le } else { BinaryOp::Ge },
                     (**position).clone(),
                     (**limit).clone(),
                 );
-                if !moves(limit) && self.assume(&is_within, true) {
+                if !self.moves(limit) && self.assume(&is_within, true) {
                     *node = (**position).clone();
                 }
                 return;

@@ -1,6 +1,6 @@
 //! Turns tests that only choose a value into `min`, `max` and `? :`.
 
-use lxopt_ir::{Assign, BinaryOp, Expr, Function, Stmt, StmtKind, UnaryOp};
+use lxopt_ir::{Assign, BinaryOp, Expr, Function, Scalar, Stmt, StmtKind, UnaryOp};
 use lxopt_poly::Scope;
 
 /// The assignment that does what the `if` in `stmt` does, if that tests data and only updates one cell.
@@ -77,6 +77,25 @@ fn extremum(function: &Function, test: &Expr, a: &Expr, b: &Expr, first: &Expr) 
         BinaryOp::Lt | BinaryOp::Gt => op == BinaryOp::Lt,
         BinaryOp::Le | BinaryOp::Ge if is_integer => op == BinaryOp::Le,
         _ => return None,
+    };
+    // C compares small integers after widening them, which keeps their order.
+    let keeps_order = |to: &Scalar, own: &Expr| {
+        let from = function.type_of(own).scalar;
+        from.is_integer()
+            && to.is_integer()
+            && from.bytes() < to.bytes()
+            && (from.is_unsigned() || !to.is_unsigned())
+    };
+    let (left, right) = match (left, right) {
+        (Expr::Cast(to, left), Expr::Cast(_, right))
+            if is_integer
+                && [&**left, &**right]
+                    .iter()
+                    .all(|&own| (own == a || own == b) && keeps_order(to, own)) =>
+        {
+            (&**left, &**right)
+        }
+        pair => pair,
     };
     let takes_less = match (left, right) {
         pair if pair == (a, b) => is_less,

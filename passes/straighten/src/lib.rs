@@ -4,12 +4,16 @@
 mod cells;
 mod merge;
 mod narrow;
+mod period;
+mod settle;
 mod speculate;
 mod unroll;
 mod untile;
 
 pub use merge::MERGE_UPDATES;
 pub use narrow::NARROW;
+pub use period::UNROLL_PERIOD;
+pub use settle::SETTLE;
 pub use speculate::SPECULATE;
 pub use unroll::UNROLL_SHORT;
 pub use untile::UNTILE;

@@ -22,13 +22,41 @@ const DEEPEST_VALUE: usize = 80;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     rewrite_bodies(function, |function, _, body| {
-        let mut merged = Vec::new();
-        body.iter().for_each(|stmt| append(stmt, &mut merged, function));
+        let merged = merged(body, function);
         (merged != *body).then(|| {
             context.remark(body[0].span, "successive updates of one place become one assignment");
             merged
         })
     })
+}
+
+fn merged(block: &[Stmt], function: &mut Function) -> Block {
+    let mut result = Vec::new();
+    for stmt in block {
+        let mut stmt = stmt.clone();
+        if let StmtKind::If(branch) = &mut stmt.kind
+            && branch.test.has_load()
+            && !branch.otherwise.is_empty()
+        {
+            for arm in [&mut branch.then, &mut branch.otherwise] {
+                *arm = merged(arm, function);
+            }
+            stmt = as_choice(&stmt, function).unwrap_or(stmt);
+        }
+        append(&stmt, &mut result, function);
+    }
+    result
+}
+
+/// `if c { x = a; } else { x = b; }` as one assignment.
+pub(crate) fn as_choice(stmt: &Stmt, function: &Function) -> Option<Stmt> {
+    let mut assign = lxopt_vectorize::as_select(if let StmtKind::If(branch) = &stmt.kind {
+        branch
+    } else {
+        return None;
+    })?;
+    name_extrema(function, &mut assign);
+    Some(Stmt::assign(assign.target, assign.value, stmt.span))
 }
 
 /// Adds `next` to `block`, as part of its last statement if it can be.

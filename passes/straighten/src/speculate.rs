@@ -1,13 +1,17 @@
 //! `--speculate`: loads leave the tests of data that they stand under, where they cannot fault.
 //!
 //! A declared shape alone does not show that: C lets an array argument be null or shorter while no test lets the loop
-//! reach it. So the row must be one that the same statement touches whichever way its tests go.
+//! reach it. So the array must be touched at that row or beyond it whichever way the tests go.
+
+use std::collections::HashMap;
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Function, Layout, Stmt, StmtKind, Type};
+use lxopt_ir::{
+    Access, BinaryOp, Block, Expr, Function, Layout, Span, Stmt, StmtKind, Type, VarId,
+};
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope, Symbols, Translator, tidy};
-use lxopt_sets::{Constraint, Solver};
+use lxopt_poly::{Model, Scope, Symbols, Translator, for_each_region, tidy, vars};
+use lxopt_sets::{Aff, Constraint, GaveUp, Set, Solver};
 
 use crate::rewrite_bodies;
 
@@ -16,7 +20,7 @@ pub const SPECULATE: PassInfo = PassInfo {
     name: "speculate",
     summary: "Load before a test of data what is safe to load whatever the test says",
     description: "In an innermost loop, a load under a test of data moves before its statement if it lies within its \
-        row, and the body is sure to touch that row or rows on both sides of it. The choice then needs no branch and no \
+        row, and the nest is sure to touch that row or a later one. The choice then needs no branch and no \
         masked load.",
     options: &[],
     run,
@@ -28,6 +32,7 @@ const BUDGET: u64 = 200_000;
 const MOST_LOADS: usize = 8;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    let reached = reached_anyway(function);
     rewrite_bodies(function, |function, scope, body| {
         // In a loop that the user put on threads, the test may be what keeps them apart.
         if scope.is_threaded() {
@@ -47,7 +52,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
             let loads = loads.into_iter().unique().collect_vec();
             let safe = loads
                 .iter()
-                .filter(|load| loads.len() <= MOST_LOADS && is_safe(load, &rows, function, scope))
+                .filter(|&load| {
+                    loads.len() <= MOST_LOADS
+                        && (is_between(load, &rows, function)
+                            || reached.get(&(stmt.span, load.clone())) == Some(&true))
+                        && stays_in_row(load, function, scope)
+                })
                 .collect_vec();
             for &load in &safe {
                 let (read, name) = (function.read(load), function.name_of(load.var).to_lowercase());
@@ -121,20 +131,94 @@ fn certain_rows(stmt: &Stmt, function: &Function) -> Vec<Access> {
     stmt.kind.exprs().into_iter().flat_map(|expr| of(expr, function)).chain(written).collect()
 }
 
-fn is_safe(load: &Access, rows: &[Access], function: &Function, scope: &Scope) -> bool {
-    let (Some(shape), Some(first)) = (scope.shapes.get(&load.var), load.subscripts.first()) else {
-        return false;
-    };
-    let is_plain = load.lanes == 1 && load.subscripts.iter().all(|own| scope.is_stable(own));
+/// Whether its row is among `rows`, or lies between two of them.
+fn is_between(load: &Access, rows: &[Access], function: &Function) -> bool {
     let gaps = rows
         .iter()
         .filter(|row| row.var == load.var)
-        .filter_map(|row| tidy(row.subscripts[0].clone() - first.clone(), function).as_int())
+        .filter_map(|row| {
+            tidy(row.subscripts[0].clone() - load.subscripts[0].clone(), function).as_int()
+        })
         .collect_vec();
-    let is_between = gaps.iter().any(|&gap| gap <= 0) && gaps.iter().any(|&gap| gap >= 0);
-    if !is_plain || !is_between || shape.layout != Layout::Dense {
-        return false;
+    gaps.iter().any(|&gap| gap <= 0) && gaps.iter().any(|&gap| gap >= 0)
+}
+
+/// For each load under a test, whether its row always lies between the array's first and one that its region is sure to touch.
+fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
+    let mut reached = HashMap::new();
+    let is_tested = |stmt: &Stmt| {
+        let mut loads = Vec::new();
+        stmt.kind.exprs().into_iter().for_each(|expr| tested(expr, false, function, &mut loads));
+        !loads.is_empty()
+    };
+    if !function.body.iter().any(|stmt| stmt.any(&is_tested)) {
+        return reached;
     }
+    for_each_region(function, &mut |region| {
+        let (mut model, solver) = (Model::of(region), Solver::new(BUDGET));
+        let ends =
+            !region.body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::While(_))));
+        for id in model.statements.indices() {
+            let statement = model.statements[id].clone();
+            for load in
+                statement.references.iter().filter(|own| !own.is_exact && !statement.is_compound())
+            {
+                let origin = region
+                    .scope
+                    .shapes
+                    .get(&load.place.var)
+                    .and_then(|own| own.dims.first())
+                    .map(|dim| dim.origin());
+                let origin = origin
+                    .and_then(|own| model.translate(id, region.function, |read| read.aff(&own)));
+                let is_reached = match (load.subscripts.first(), origin) {
+                    (Some(Some(row)), Some(origin)) if ends => {
+                        let rows = statement.domain.intersect(&model.context.clone().into());
+                        rows_in_reach(&model, load.place.var, row, &origin, &solver)
+                            .and_then(|safe| solver.is_subset(&rows, &safe))
+                            == Ok(true)
+                    }
+                    _ => false,
+                };
+                *reached.entry((statement.stmt.span, load.place.clone())).or_insert(true) &=
+                    is_reached;
+            }
+        }
+    });
+    reached
+}
+
+/// Where `row` is at least `origin`, and at most a first subscript at which `array` is sure to be touched.
+fn rows_in_reach(
+    model: &Model,
+    array: VarId,
+    row: &Aff,
+    origin: &Aff,
+    solver: &Solver,
+) -> Result<Set, GaveUp> {
+    let mut safe = Set::empty();
+    for piece in model.cells(array, &|own| own.is_exact, solver)?.unwrap_or_default().pieces() {
+        let cell = piece
+            .vars()
+            .into_iter()
+            .filter(|&var| !vars::is_parameter(var))
+            .chain([vars::subscript(0)])
+            .unique()
+            .collect_vec();
+        let beyond = piece.with(Constraint::ge(vars::subscript(0), row));
+        safe = safe.union(&solver.project(&beyond.with(Constraint::ge(row, origin)), &cell)?);
+    }
+    Ok(safe)
+}
+
+/// Whether it is a plain load whose later subscripts are within their bounds.
+fn stays_in_row(load: &Access, function: &Function, scope: &Scope) -> bool {
+    let is_plain = load.lanes == 1 && load.subscripts.iter().all(|own| scope.is_stable(own));
+    let Some(shape) =
+        scope.shapes.get(&load.var).filter(|own| is_plain && own.layout == Layout::Dense)
+    else {
+        return false;
+    };
     let mut symbols = Symbols::default();
     let (known, solver) = (Model::known_in(function, scope, &mut symbols), Solver::new(BUDGET));
     let varies = |var| !scope.is_constant(var);

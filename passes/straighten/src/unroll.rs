@@ -46,7 +46,7 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
 }
 
 /// Whether it moves the last subscript, and no other, of an element that it writes.
-fn stores_neighbours(counted: &Loop) -> bool {
+pub(crate) fn stores_neighbours(counted: &Loop) -> bool {
     let is_moved = |stmt: &Stmt| {
         stmt.target().and_then(|target| target.subscripts.split_last()).is_some_and(
             |(last, others)| {

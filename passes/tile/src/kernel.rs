@@ -53,9 +53,11 @@ impl Kernel {
             fuses,
         };
         let last = traffic.axes.len() - 1;
-        let movable = (0..last)
-            .rev()
-            .filter(|&axis| traffic.axes[axis].is_permutable && !traffic.has_inner_loops);
+        let movable = (0..last).rev().filter(|&axis| {
+            traffic.axes[axis].is_permutable
+                && !traffic.has_inner_loops
+                && !traffic.is_serial_diagonal(axis)
+        });
         let mut candidates =
             [last].into_iter().chain(movable).map(|axis| chooser.stream(axis)).collect_vec();
         // Calls and loops in the body would spill whatever the registers hold.
@@ -339,7 +341,13 @@ impl Chooser<'_> {
                 cycles,
             };
             let chain = self.stream(along).cycles;
-            let rows = if self.registers / carried > MOST_ROWS { MOST_ROWS } else { MOST_ROWS / 2 };
+            // Rows that depend on one another can still share a vector, on a wavefront.
+            let fills_vector = !traffic.axes[across].is_parallel && self.lanes >= MOST_ROWS;
+            let rows = if fills_vector || self.registers / carried > MOST_ROWS {
+                MOST_ROWS
+            } else {
+                MOST_ROWS / 2
+            };
             let scalar = self.arithmetic()
                 + self.accesses(
                     |stream| if stream.motions[along] == Motion::Still { 0.0 } else { 0.7 },

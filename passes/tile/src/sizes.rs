@@ -37,6 +37,9 @@ impl Situation<'_> {
             Style::Accumulate if self.is_short_reduction() => {
                 (self.register_tiles(), "each cell is finished while it is in a register")
             }
+            Style::Accumulate if self.is_chain_of_filters() => {
+                (self.blocks(), "threads can work on it in a pipeline")
+            }
             Style::Accumulate if self.traffic.has_reuse() && !self.is_pinned => {
                 (self.for_product(), "its operands stay in cache while they are reused")
             }
@@ -215,14 +218,23 @@ impl Situation<'_> {
             .collect()
     }
 
+    fn has_few_steps(&self) -> bool {
+        let steps = self.kernel.inner.iter().map(|&axis| self.traffic.axes[axis].extent);
+        steps.fold(1, i64::saturating_mul) <= self.rows()
+    }
+
+    /// Whether each row is a short filter of the one before, so that long rows matter more than reuse.
+    fn is_chain_of_filters(&self) -> bool {
+        self.has_few_steps()
+            && self.parallel.is_empty()
+            && self.axes.len() > 1
+            && self.kernel.jam.is_none()
+            && !self.is_inside_tile
+            && !self.axes.iter().any(|axis| self.kernel.inner.contains(axis))
+    }
+
     /// Whether a register tile's whole reduction is so short that its operands stay in cache by themselves.
     fn is_short_reduction(&self) -> bool {
-        let steps = self
-            .kernel
-            .inner
-            .iter()
-            .map(|&axis| self.traffic.axes[axis].extent)
-            .fold(1, i64::saturating_mul);
         let is_gathered = |axis: usize| {
             self.traffic.streams.iter().any(|stream| stream.motions[axis] == Motion::Strided)
         };
@@ -230,7 +242,7 @@ impl Situation<'_> {
             .axes
             .iter()
             .all(|axis| self.kernel.inner.contains(axis) || self.parallel.contains(axis));
-        steps <= self.rows()
+        self.has_few_steps()
             && cells_are_free
             && self.kernel.vector.is_some_and(|(axis, _)| !is_gathered(axis))
     }

@@ -170,7 +170,18 @@ impl<'a> Traffic<'a> {
             };
             self.streams.iter().map(weight).sum::<i64>()
         };
-        (0..self.axes.len()).max_by_key(score).unwrap_or(0)
+        (0..self.axes.len())
+            .filter(|&axis| !self.is_serial_diagonal(axis))
+            .max_by_key(score)
+            .unwrap_or(0)
+    }
+
+    /// Whether an outer axis cuts across the loops as they were written, and still carries a dependence when innermost.
+    pub fn is_serial_diagonal(&self, axis: usize) -> bool {
+        let own = &self.axes[axis];
+        axis + 1 < self.axes.len()
+            && !own.is_free_inside
+            && own.step.iter().filter(|size| **size != 0).count() > 1
     }
 
     /// Whether it has more iterations than any of its arrays has elements.

@@ -10,7 +10,7 @@ use lxopt_sets::GaveUp;
 use crate::Site;
 use crate::stream::places;
 
-use crate::widen::stride;
+use crate::survey::stride;
 
 impl Site<'_> {
     /// The two loops in vectors, if `stmt` holds just a loop over whole rows that are shorter than a vector.

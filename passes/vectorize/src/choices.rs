@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lxopt_ir::{Block, Expr, Function, Role, Scalar, Stmt, StmtKind, attr};
 use lxopt_poly::Scope;
 
-use crate::widen::unconditional_loads;
+use crate::survey::unconditional_loads;
 
 /// A loop marked `#[vector]` with such a test as its body, rewritten.
 ///

@@ -6,7 +6,8 @@ use lxopt_poly::{Scope, are_apart, tidy};
 
 use crate::stream::final_stores;
 
-use crate::widen::{Widener, field_step};
+use crate::survey::field_step;
+use crate::widen::Widener;
 
 /// The stores that end a body, in runs that each fill all the fields of an element; `None` unless all are in one.
 pub(crate) fn whole_elements<'a>(

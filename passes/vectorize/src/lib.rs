@@ -5,13 +5,16 @@ mod channels;
 mod choices;
 mod fields;
 mod in_order;
+mod lockstep;
 mod register_tile;
 mod relay;
 mod rows;
 mod stream;
+mod survey;
 mod threshold;
 mod tile_shape;
 mod transpose;
+mod wavefront;
 mod widen;
 
 use lxopt_ir::{Block, Function, Stmt, attr};
@@ -19,8 +22,10 @@ use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope, rewrite_loops};
 use lxopt_sets::Solver;
 
+pub use lockstep::in_lockstep;
 pub use stream::refusal;
-pub use widen::{Widener, unconditional_loads};
+pub use survey::unconditional_loads;
+pub use widen::{Widener, as_select};
 
 /// `--vectorize`.
 pub const VECTORIZE: PassInfo = PassInfo {
@@ -30,7 +35,7 @@ pub const VECTORIZE: PassInfo = PassInfo {
         would cost more than that saves. Where their distance is a size, it is tested at run time. Tests become masks. A loop over pixels and the \
         short loop over their channels run as one. Where `--tile` has marked the short loops of a register \
         tile with `#[jam]` and `#[vector]`, they are unrolled, and the cells that the loops around them keep updating \
-        stay in registers. Partial tiles are masked, and rows that run in lanes are transposed in registers. Marks are checked against the dependences, never trusted. No sum \
+        stay in registers. Partial tiles are masked, and rows that run in lanes are transposed in registers, also on a wavefront. Marks are checked against the dependences, never trusted. No sum \
         is reordered. A plan that is still pending is first turned into loops.",
     options: &[],
     run,

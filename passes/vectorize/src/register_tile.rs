@@ -10,9 +10,9 @@ use lxopt_sets::{Conj, GaveUp, Solver};
 
 use crate::relay::{self, Relay, read_from};
 use crate::stream::{Length, MASKED_VECTOR_BYTES, places};
+use crate::survey::obstacle;
 use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
-use crate::transpose::by_squares;
-use crate::widen::obstacle;
+use crate::transpose::{Order, by_squares};
 use crate::{BUDGET, Site, remove_marks};
 
 /// One copy of the body: a row, and a vector of lanes in it.
@@ -138,7 +138,12 @@ impl Site<'_> {
         let lanes_fill = tile.windows.last().is_some_and(|own| own.width % tile.lanes as i64 == 0);
         let mut arms = Vec::new();
         if !full.plain_is_empty() && lanes_fill {
-            arms.push((full.clone(), self.unrolled(tile, self.rows_of(tile), false)));
+            let rows = (self.base(tile, 0, 0), tile.windows[0].width);
+            let arm = match self.wavefront(root, nest, rows, model, dependences)? {
+                Some(wavefront) => wavefront,
+                None => self.unrolled(tile, self.rows_of(tile), false),
+            };
+            arms.push((full.clone(), arm));
         }
         let is_always_full = lanes_fill && full.constraints().is_empty();
         let narrower = match is_steady && !is_always_full {
@@ -329,7 +334,9 @@ impl Site<'_> {
             around.next().map(|own| unmarked_around(own, std::mem::take(&mut body)))
         {
             let squares = (tile.lanes > 1)
-                .then(|| by_squares(&innermost, tile.lanes, self.function, self.scope))
+                .then(|| {
+                    by_squares(&innermost, tile.lanes, Order::Unknown, self.function, self.scope)
+                })
                 .flatten();
             body = squares.unwrap_or_else(|| vec![innermost]);
         }

@@ -9,8 +9,8 @@ use lxopt_poly::{Dependence, Kind, Model, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::Site;
+use crate::survey::unconditional_loads;
 use crate::tile_shape::{TileNest, loop_of};
-use crate::widen::unconditional_loads;
 
 /// The most steps back that are kept.
 const LONGEST_RELAY: usize = 3;

@@ -15,8 +15,9 @@ use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::fields::whole_elements;
 
+use crate::survey::{Walk, obstacle, unconditional_loads};
 use crate::tile_shape::ascending;
-use crate::widen::{Walk, Widener, obstacle, unconditional_loads};
+use crate::widen::Widener;
 
 /// Targets with vectors this wide have masks that cost nothing.
 pub(crate) const MASKED_VECTOR_BYTES: usize = 64;
@@ -390,6 +391,13 @@ pub fn refusal(
     }
     match () {
         _ if lanes == 1.0 => Some("it has a call, a while loop or an integer division"),
+        _ if counted
+            .body
+            .iter()
+            .any(|own| own.as_loop().is_some() && own.attrs.has(attr::KEEP)) =>
+        {
+            Some("it holds a loop that is kept as it is")
+        }
         _ if !matches!(counted.step.as_int(), Some(1 | -1)) => Some("its step is not 1"),
         _ if vector > 0.8 * lanes * scalar => {
             Some("gathering its operands would cost more than that saves")

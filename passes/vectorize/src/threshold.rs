@@ -5,8 +5,8 @@ use lxopt_poly::tidy;
 
 use crate::Site;
 use crate::stream::{Length, places};
+use crate::survey::stride;
 use crate::tile_shape::ascending;
-use crate::widen::stride;
 
 impl Site<'_> {
     /// The two halves in vectors, if a statement of the body starts with such a test. Iterations are independent.

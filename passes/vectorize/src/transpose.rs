@@ -11,10 +11,18 @@ use lxopt_poly::{Scope, tidy};
 
 use crate::stream::places;
 
-use crate::widen::Walk;
+use crate::survey::Walk;
 
 /// The most statements that the loop's body may have once it is unrolled.
-const MOST_STATEMENTS: usize = 256;
+const MOST_STATEMENTS: usize = 640;
+
+/// What is known of the order that the loop's accesses need.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    Unknown,
+    /// Loads may come early, and stores late if those of one scatter keep their order.
+    Loose,
+}
 
 /// The stores of one vector's lanes, which follow one another in the body.
 struct Scatter {
@@ -27,21 +35,30 @@ struct Scatter {
 pub(crate) fn by_squares(
     stmt: &Stmt,
     lanes: usize,
+    order: Order,
     function: &mut Function,
     scope: &Scope,
 ) -> Option<Block> {
     let (counted, span) = (stmt.as_loop()?, stmt.span);
     let (body, step) = (&counted.body, counted.step.as_int().filter(|step| step.abs() == 1)?);
     let all = places(body);
-    let walks_along = |place: &Access| {
+    let walk = |place: &Access, function: &Function| {
         Walk::of(place, counted.var, function, scope, &|var| {
             declares(body, var) || is_assigned(body, var)
-        }) == Walk::Forward
+        })
+    };
+    let walks_along = |place: &Access| {
+        matches!(walk(place, function), Walk::Forward | Walk::Backward)
             && !place.subscripts.iter().any(Expr::has_load)
     };
     let gathers = gathers(body, lanes)
         .into_iter()
-        .filter(|own| own.iter().all(|place| walks_along(place) && !is_assigned(body, place.var)))
+        .filter(|own| own.iter().map(|place| walk(place, function)).all_equal())
+        .filter(|own| {
+            own.iter().all(|place| {
+                walks_along(place) && (order == Order::Loose || !is_assigned(body, place.var))
+            })
+        })
         .collect_vec();
     let scatters = scatters(body, lanes);
     let is_only_scattered = |array| {
@@ -55,11 +72,13 @@ pub(crate) fn by_squares(
     let scatters = scatters
         .iter()
         .filter(|own| {
-            own.places.iter().all(|place| {
-                walks_along(place)
-                    && is_only_scattered(place.var)
-                    && are_rows_apart(place.var, &scatters, function)
-            })
+            own.places.iter().map(|place| walk(place, function)).all_equal()
+                && own.places.iter().all(|place| {
+                    walks_along(place)
+                        && (order == Order::Loose
+                            || is_only_scattered(place.var)
+                                && are_rows_apart(place.var, &scatters, function))
+                })
         })
         .collect_vec();
     if gathers.is_empty() && scatters.is_empty()
@@ -70,13 +89,17 @@ pub(crate) fn by_squares(
     }
 
     let (reach, iterator) = (lanes as i64 - 1, Expr::from(counted.var));
-    let column = |turn: usize| if step > 0 { turn } else { lanes - 1 - turn };
+    let ascends = |places: &[Access], function: &Function| {
+        (walk(&places[0], function) == Walk::Forward) == (step > 0)
+    };
+    let column = |places: &[Access], turn: usize, function: &Function| {
+        if ascends(places, function) { turn } else { lanes - 1 - turn }
+    };
     let rows = |places: &[Access], function: &Function| {
+        let lowest = iterator.clone() + if ascends(places, function) { 0 } else { reach * step };
         places
             .iter()
-            .map(|place| {
-                row_at(place, counted.var, iterator.clone() + reach * step.min(0), lanes, function)
-            })
+            .map(|place| row_at(place, counted.var, lowest.clone(), lanes, function))
             .collect_vec()
     };
     let mut square = Vec::new();
@@ -103,7 +126,7 @@ pub(crate) fn by_squares(
                         None,
                     );
                     copy.push(Stmt::define(held, scatters[number].vector.clone(), span));
-                    stored[number][column(turn)] = held.into();
+                    stored[number][column(&scatters[number].places, turn, function)] = held.into();
                 }
                 Some(_) => {}
                 None => copy.push(own.clone()),
@@ -114,7 +137,7 @@ pub(crate) fn by_squares(
                 if let Some(number) =
                     gathers.iter().position(|gather| gathered(node, lanes).as_ref() == Some(gather))
                 {
-                    *node = loaded[number][column(turn)].clone();
+                    *node = loaded[number][column(&gathers[number], turn, function)].clone();
                 }
             });
             own.substitute(&|var| {

@@ -11,6 +11,8 @@ use lxopt_ir::{
 };
 use lxopt_poly::{Scope, tidy};
 
+use crate::survey::{Walk, collect_loads, stride};
+
 /// Widens the body of one loop.
 pub struct Widener<'a> {
     /// Its function, which gets the vectors.
@@ -29,123 +31,6 @@ pub struct Widener<'a> {
     pub edge: Option<Expr>,
     /// What every iteration reads anyway, and so may be read under any test.
     pub always_read: Vec<Access>,
-}
-
-/// How a place moves from one lane to the next.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Walk {
-    Still,
-    Forward,
-    Backward,
-    /// By two to four elements of an array that nothing writes, so those between may be read too.
-    Skipping(i64),
-    Scattered,
-}
-
-impl Walk {
-    /// How `place` moves with `iterator`, given which other scalars differ between lanes.
-    pub fn of(
-        place: &Access,
-        iterator: VarId,
-        function: &Function,
-        scope: &Scope,
-        differs: &dyn Fn(VarId) -> bool,
-    ) -> Self {
-        let is_dense = scope.shapes.get(&place.var).is_none_or(lxopt_ir::Shape::has_unit_stride);
-        match strides(place, iterator, differs)[..] {
-            [] => Self::Still,
-            [Some(1)] if is_dense => Self::Forward,
-            [Some(-1)] if is_dense => Self::Backward,
-            _ if scope.is_constant(place.var)
-                && let Some(step) = field_step(place, iterator, function, scope, differs) =>
-            {
-                Self::Skipping(step)
-            }
-            _ => Self::Scattered,
-        }
-    }
-}
-
-/// How far each subscript moves in an iteration, from the first that does.
-fn strides(place: &Access, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Vec<Option<i64>> {
-    let all = place.subscripts.iter().map(|subscript| stride(subscript, iterator, differs));
-    all.skip_while(|own| *own == Some(0)).collect()
-}
-
-/// How many elements `place` moves in an iteration, if that is two to four, as for one field of a pixel or a complex number.
-pub(crate) fn field_step(
-    place: &Access,
-    iterator: VarId,
-    function: &Function,
-    scope: &Scope,
-    differs: &dyn Fn(VarId) -> bool,
-) -> Option<i64> {
-    let step = match strides(place, iterator, differs)[..] {
-        [step] if scope.shapes.get(&place.var).is_none_or(lxopt_ir::Shape::has_unit_stride) => step,
-        [Some(1), Some(0)] => place.subscripts.last()?.as_int().and(function.short_row(place.var)),
-        _ => None,
-    };
-    step.filter(|step| (2..=4).contains(step))
-}
-
-pub(crate) fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bool) -> Option<i64> {
-    let of = |operand| stride(operand, iterator, differs);
-    match expr {
-        Expr::Var(var) if *var == iterator => Some(1),
-        Expr::Unary(UnaryOp::Neg, operand) => of(operand)?.checked_neg(),
-        Expr::Binary(BinaryOp::Add, left, right) => of(left)?.checked_add(of(right)?),
-        Expr::Binary(BinaryOp::Mul, factor, operand) if let Some(factor) = factor.as_int() => {
-            of(operand)?.checked_mul(factor)
-        }
-        Expr::Binary(BinaryOp::Sub, left, right) => of(left)?.checked_sub(of(right)?),
-        _ => (!expr
-            .any(&|node| matches!(node, Expr::Var(var) if *var == iterator || differs(*var))))
-        .then_some(0),
-    }
-}
-
-/// The loads that `body` makes under no test.
-pub fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
-    fn collect(expr: &Expr, found: &mut Vec<Access>) {
-        match expr {
-            Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
-                return collect(test, found);
-            }
-            Expr::Load(place) => found.push(place.clone()),
-            _ => {}
-        }
-        expr.operands().into_iter().for_each(|operand| collect(operand, found));
-    }
-    let mut found = Vec::new();
-    body.iter().flat_map(|stmt| stmt.kind.exprs()).for_each(|expr| collect(expr, &mut found));
-    // The same spelling is another cell once a scalar in it has changed.
-    let mut assigned = Vec::new();
-    lxopt_ir::walk(body, &mut |stmt| assigned.extend(stmt.target().map(|target| target.var)));
-    found.retain(|place| {
-        !place.subscripts.iter().any(|own| assigned.iter().any(|&var| own.mentions(var)))
-    });
-    found
-}
-
-/// Why a body cannot be widened, if it cannot.
-pub(crate) fn obstacle(body: &[Stmt], iterator: VarId) -> Option<&'static str> {
-    let mut declared = vec![iterator];
-    let mut found = None;
-    lxopt_ir::walk(body, &mut |stmt| match &stmt.kind {
-        StmtKind::Decl(decl) => declared.push(decl.var),
-        StmtKind::For(_)
-            if stmt.kind.exprs().iter().any(|bound| {
-                bound.has_load() || declared.iter().any(|&var| bound.mentions(var))
-            }) =>
-        {
-            found = Some("the bounds of a loop inside it differ between iterations");
-        }
-        StmtKind::If(_) if stmt.any(&|inner| inner.as_loop().is_some()) => {
-            found = Some("it has a loop under a test")
-        }
-        _ => {}
-    });
-    found
 }
 
 impl Widener<'_> {
@@ -180,6 +65,10 @@ impl Widener<'_> {
             }
             Expr::Load(place) => {
                 self.load(place, taken.filter(|_| !self.always_read.contains(place)))
+            }
+            Expr::Select(test, a, b) if !self.differs(test) && self.is_position_test(test) => {
+                let [a, b] = [a, b].map(|arm| self.whole_arm(arm, taken));
+                Expr::select(self.uniform(test, taken), a, b)
             }
             Expr::Select(test, a, b) => {
                 let test = self.vector(test, taken);
@@ -260,6 +149,8 @@ impl Widener<'_> {
 
     fn stmt(&mut self, stmt: &Stmt, taken: Option<&Expr>, wide: &mut Block) {
         let kind = match &stmt.kind {
+            // The caller has given it a dimension for the lanes.
+            StmtKind::Decl(Decl { shape: Some(_), .. }) => stmt.kind.clone(),
             StmtKind::Decl(decl) => {
                 let init = decl.init.as_ref().map(|init| self.vector(init, taken));
                 let old = self.function.vars[decl.var].clone();
@@ -307,6 +198,23 @@ impl Widener<'_> {
         let mut stmt = Stmt { kind, ..stmt.clone() };
         stmt.attrs.retain(|own| own.name == lxopt_ir::attr::UNINIT);
         wide.push(stmt);
+    }
+
+    fn is_position_test(&self, test: &Expr) -> bool {
+        !test.any(&|node| {
+            node.named_var().is_some_and(|var| self.function.vars[var].ty != Type::INDEX)
+        }) && !test.has_load()
+    }
+
+    /// An arm of a choice that all lanes make alike, so that what it reads needs no mask of its own.
+    fn whole_arm(&mut self, arm: &Expr, taken: Option<&Expr>) -> Expr {
+        let known = self.always_read.len();
+        if taken.is_none() {
+            collect_loads(arm, &mut self.always_read);
+        }
+        let wide = self.vector(arm, taken);
+        self.always_read.truncate(known);
+        wide
     }
 
     fn masked_branch(&mut self, branch: &If, stmt: &Stmt, taken: Option<&Expr>, wide: &mut Block) {
@@ -486,7 +394,7 @@ impl Widener<'_> {
 }
 
 /// `if c { x = a; } else { x = b; }` as one assignment, which needs no masked store.
-fn as_select(branch: &If) -> Option<Assign> {
+pub fn as_select(branch: &If) -> Option<Assign> {
     let only = |arm: &[Stmt]| match arm {
         [Stmt { kind: StmtKind::Assign(assign), .. }] => Some(assign.clone()),
         [Stmt { kind: StmtKind::If(inner), .. }] => as_select(inner),

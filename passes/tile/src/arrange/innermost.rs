@@ -31,7 +31,8 @@ impl<'a> Tiler<'a> {
         let is_temporary =
             |id: StmtId, private_depth| private_depth == self.nest.model.statements[id].depth();
         let is_one_body = inner.group.leading_body().members == inner.group.members;
-        let parts = if is_one_body {
+        let is_wavefront = around.iter().any(|row| row.levels.len() > 1);
+        let parts = if is_one_body || is_wavefront {
             vec![inner.group.clone()]
         } else {
             inner.group.components(&is_temporary)

@@ -1,6 +1,7 @@
 //! Builds the tiled plan from the outside in: cache tiles for a band, then its statements one after another
 //! where they can be, then either a kernel or one more plain loop.
 
+mod diamond;
 mod innermost;
 
 use itertools::Itertools;
@@ -19,9 +20,6 @@ const MOST_OTHER_BODIES: usize = 48;
 
 /// The width of a strip of a `block` distribution: long enough for the prefetcher.
 const STRIP_BYTES: i64 = 2048;
-
-/// The most that the two sides of a diamond may close in on each other in one time step.
-const STEEPEST_DIAMOND: i64 = 16;
 
 pub(crate) fn plan(
     nest: &Nest,
@@ -390,40 +388,5 @@ impl<'a> Tiler<'a> {
         }
         place.may_distribute = true;
         Ok(true)
-    }
-
-    /// Starts the tiles with the row that runs through fronts of diamonds, if the dependences leave room for those.
-    ///
-    /// A diamond lies between tiles of the skewed space row `s` and of its mirror image `m*time - s`. The sum of the
-    /// two tile numbers advances with time alone, so all the diamonds of one front are independent.
-    fn diamonds(
-        &mut self,
-        place: &mut Place<'a>,
-        time: usize,
-        (space, size): (usize, i64),
-    ) -> Result<bool, GaveUp> {
-        let (time, space) = (self.old_row(time), self.old_row(space));
-        // Each nest in the time loop is a step of its own.
-        let statements = &self.nest.model.statements;
-        let nests =
-            place.group.members.iter().map(|&id| &statements[id].loops).dedup().collect_vec();
-        let step = |id: StmtId| {
-            time(id) * nests.len() as i64
-                + nests.iter().position(|own| **own == statements[id].loops).unwrap_or(0) as i64
-        };
-        for slope in 1..=STEEPEST_DIAMOND {
-            let mirror = |id| step(id) * slope - space(id);
-            if place.group.allows(&mirror)? {
-                let front = |id| space(id).floor_div(size) + mirror(id).floor_div(size);
-                place
-                    .group
-                    .members
-                    .iter()
-                    .for_each(|&id| self.plan.tuples[id].push(front(id).into()));
-                place.group = place.group.after(&front)?;
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 }

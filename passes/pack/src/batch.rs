@@ -1,0 +1,109 @@
+//! Finds the loops over many independent problems that have no good loop for vectors inside one problem.
+
+use itertools::Itertools;
+use lxopt_ir::{Function, VarId};
+use lxopt_nest::Work;
+use lxopt_poly::{Dependence, Kind, Model, Reference, Statement, vars};
+use lxopt_sets::{Aff, GaveUp, Solver};
+
+/// Why lanes had better run across the problems.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Batch {
+    /// Every loop around the innermost work is a recurrence.
+    Serial,
+    /// The loops inside would suit vectors, unless they turn out to be short.
+    Small,
+}
+
+/// An array of which each problem has a part of its own, and uses that more than once.
+pub(crate) struct Part {
+    pub array: VarId,
+    /// The dimension that selects the problem.
+    pub dimension: usize,
+}
+
+/// What kind of batch the outermost loop of `model` is, if any.
+pub(crate) fn classify(
+    model: &Model,
+    function: &Function,
+    solver: &Solver,
+) -> Result<Option<Batch>, GaveUp> {
+    let references = || model.statements.iter().flat_map(|own| &own.references);
+    // Register tiles make better use of a matrix that all the problems share.
+    let is_shared = |own: &Reference| {
+        own.private_depth == 0
+            && !own.subscripts.iter().flatten().any(selects)
+            && (own.writes || moving(own) > 1)
+    };
+    if model.depth() < 3 || references().any(is_shared) {
+        return Ok(None);
+    }
+    let dependences = model.dependences(solver)?;
+    if dependences.iter().any(|own| own.carrier == Some(0)) {
+        return Ok(None);
+    }
+    let is_serial = |statement: &&Statement| {
+        let carried = |depth: usize| {
+            let carrier = statement.loops[depth];
+            dependences.iter().filter(move |own| {
+                own.carrier == Some(depth) && model.statements[own.source].loops[depth] == carrier
+            })
+        };
+        let inner = || 1..statement.depth();
+        inner().all(|depth| carried(depth).next().is_some())
+            && inner().flat_map(carried).any(|own| is_recurrence(own, model))
+    };
+    let deepest = model.statements.iter().filter(|own| own.depth() == model.depth());
+    let (serial, others): (Vec<_>, Vec<_>) = deepest.partition(is_serial);
+    // Vectors can reorder the sums of integers among them.
+    let has_floats = Work::of(serial.iter().map(|own| &own.stmt), function).has_floats;
+    Ok(match () {
+        _ if has_floats || others.is_empty() => Some(Batch::Serial),
+        _ => (model.depth() > 3).then_some(Batch::Small),
+    })
+}
+
+/// Whether it passes a value on in another way than a sum does.
+fn is_recurrence(dependence: &Dependence, model: &Model) -> bool {
+    let source = &model.statements[dependence.source].references[dependence.source_reference];
+    let sink = &model.statements[dependence.sink].references[dependence.sink_reference];
+    dependence.kind == Kind::Flow
+        && (dependence.source != dependence.sink || source.place != sink.place)
+}
+
+/// The parts whose cells are known exactly, and do not lie side by side across the problems.
+pub(crate) fn parts(model: &Model) -> Vec<Part> {
+    let all = model
+        .statements
+        .iter()
+        .flat_map(|statement| statement.references.iter().map(move |own| (statement, own)));
+    let by_array =
+        all.filter(|own| own.1.private_depth == 0).into_group_map_by(|own| own.1.place.var);
+    let part = |(array, uses): (VarId, Vec<(&Statement, &Reference)>)| {
+        let selector = |own: &Reference| {
+            let found =
+                own.subscripts.iter().flatten().cloned().enumerate().filter(|own| selects(&own.1));
+            found.exactly_one().ok().filter(|(dimension, aff)| {
+                own.is_exact && !moves(aff) && dimension + 1 < own.subscripts.len()
+            })
+        };
+        let (dimension, _) = uses.iter().map(|own| selector(own.1)).all_equal_value().ok()??;
+        let is_reused = uses.iter().any(|(statement, own)| moving(own) + 1 < statement.depth())
+            || !uses.iter().map(|own| &own.1.place).all_equal();
+        is_reused.then_some(Part { array, dimension })
+    };
+    by_array.into_iter().filter_map(part).sorted_by_key(|own| own.array).collect()
+}
+
+fn selects(subscript: &Aff) -> bool {
+    subscript.involves(vars::iterator(0))
+}
+
+fn moves(subscript: &Aff) -> bool {
+    subscript.vars().into_iter().any(|var| vars::depth_of(var) > Some(0))
+}
+
+/// How many of its subscripts move within one problem.
+fn moving(reference: &Reference) -> usize {
+    reference.subscripts.iter().flatten().filter(|own| moves(own)).count()
+}
