@@ -218,9 +218,10 @@ impl Marker {
 
     fn mark(&mut self, group: &Group, level: usize, mut attrs: Attrs) -> Result<(), GaveUp> {
         let test = match attrs.has(attr::PIPELINE) {
-            true => {
-                Expr::all([self.has_enough_work(group, PIPELINE_PENALTY)?, has_stages(group, level)?])
-            }
+            true => Expr::all([
+                self.has_enough_work(group, PIPELINE_PENALTY)?,
+                has_stages(group, level)?,
+            ]),
             false => self.has_enough_work(group, 1.0)?,
         };
         if test != Expr::bool(true) {
