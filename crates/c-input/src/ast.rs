@@ -395,6 +395,11 @@ impl Stmt {
         self.is_loop() || self.children().into_iter().any(Stmt::has_loop)
     }
 
+    pub(crate) fn loop_depth(&self) -> usize {
+        let inner = self.children().into_iter().map(Stmt::loop_depth).max();
+        usize::from(self.is_loop()) + inner.unwrap_or(0)
+    }
+
     /// `do { … } while (0)` does not count.
     pub(crate) fn is_loop(&self) -> bool {
         matches!(&self.kind, StmtKind::Loop(turns) if !turns.runs_once())

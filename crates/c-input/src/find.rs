@@ -16,6 +16,9 @@ use crate::rounding::Products;
 use crate::text::{Text, Token, contains};
 use crate::{Options, as_read};
 
+/// The search tries each level of a nest in turn, so its time grows with a power of the depth.
+const DEEPEST_NEST: usize = 32;
+
 type Found<T = ()> = Result<T, Diagnostic>;
 
 pub(crate) fn regions(
@@ -61,7 +64,7 @@ pub(crate) fn regions(
             regions: Vec::new(),
             diagnostics: &mut diagnostics,
         };
-        search.inside(&function.body, 0)?;
+        search.function()?;
         let mut sites = Vec::new();
         for mut region in search.regions {
             let numbered = (1..).map(|number| {
@@ -206,6 +209,21 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn function(&mut self) -> Found {
+        let body = &self.host.function.body;
+        let mut too_deep = None;
+        body.walk(&mut |stmt| {
+            if too_deep.is_none() && stmt.is_loop() && stmt.loop_depth() > DEEPEST_NEST {
+                too_deep = Some(stmt);
+            }
+        });
+        let Some(nest) = too_deep else { return self.inside(body, 0) };
+        let reason =
+            format!("the loops of its function nest deeper than the limit of {DEEPEST_NEST}");
+        self.remark(nest, Declined { span: nest.span, reason, advice: None });
+        Ok(())
+    }
+
     /// Searches the statements in `parent`, leaving the next `claimed` levels of loops to a foreign pragma.
     fn inside(&mut self, parent: &'a Stmt, claimed: usize) -> Found {
         let children = match &parent.kind {

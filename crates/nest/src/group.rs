@@ -79,7 +79,11 @@ impl<'a> Group<'a> {
                 .references
                 .iter()
                 .any(|own| own.writes && own.private_depth < statement.depth());
-            (self.span(id).freedom(), lasts, statement.references.len() + operations as usize)
+            (
+                self.span(id).freedom(),
+                lasts,
+                (statement.references.len() as f64 + operations) as usize,
+            )
         };
         *self.members.iter().rev().max_by_key(weight).expect("a group has statements")
     }

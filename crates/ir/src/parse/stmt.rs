@@ -1,7 +1,7 @@
 //! Reads statements, attributes and directives.
 
 use super::syntax::{Rule, parts};
-use super::{MAX_EXPRESSION_DEPTH, Node, Parsed, Reader, error, span_of};
+use super::{Node, Parsed, Reader, error, span_of};
 use crate::{
     Align, Assign, AttrValue, Attrs, BinaryOp, Block, Decl, Diagnostic, Directive, Distribute,
     Entry, Expr, Format, Loop, Message, MessageOp, Role, Span, Stmt, StmtKind, Type, UnaryOp,
@@ -113,12 +113,6 @@ impl<'s> Reader<'s> {
 
     /// Reads the tests and blocks of an `if` and its `else if`s, then the block of any `else`.
     fn branch(&mut self, nodes: &[Node<'s>]) -> Parsed<StmtKind> {
-        if nodes.len() > 2 * MAX_EXPRESSION_DEPTH {
-            return Err(error(
-                &nodes[0],
-                format!("the 'if' has more arms than the limit of {MAX_EXPRESSION_DEPTH}"),
-            ));
-        }
         let mut arms = Vec::new();
         for arm in nodes.chunks_exact(2) {
             arms.push((self.test(&arm[0])?, self.block(&arm[1])?, span_of(&arm[0])));

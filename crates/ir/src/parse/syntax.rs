@@ -23,7 +23,7 @@ pub(super) fn parts(node: Node<'_>) -> Vec<Node<'_>> {
     node.into_inner().filter(|part| spelling(part.as_rule()).is_none()).collect()
 }
 
-/// The parser recurses on brackets and on `?`, so their depth is bounded before it starts.
+/// The parser recurses on brackets and on `?`, and is slow on a huge `if`, so these are bounded before it starts.
 fn check_limits(source: &str) -> Parsed<()> {
     let refuse =
         |start, message: String| Err(Diagnostic::error(Span { start, end: start }, message));
@@ -34,6 +34,8 @@ fn check_limits(source: &str) -> Parsed<()> {
         );
     }
     let (mut nesting, mut selects, mut line_start) = (0usize, 0, 0);
+    // The arms so far of the last `if` at each depth of brackets.
+    let (mut arms, mut follows_else) = ([0; MAX_NESTING + 2], false);
     for line in source.split_inclusive(['\n', '\r']) {
         let mut in_text = false;
         for (column, byte) in line.bytes().enumerate() {
@@ -41,7 +43,12 @@ fn check_limits(source: &str) -> Parsed<()> {
                 b'"' => in_text = !in_text,
                 _ if in_text => {}
                 b'/' if line[column..].starts_with("//") => break,
-                b'(' | b'[' | b'{' => nesting += 1,
+                b'(' | b'[' | b'{' => (nesting, follows_else) = (nesting + 1, false),
+                b'e' if is_word_at(line, column, "else") => {
+                    arms[nesting] += 1;
+                    follows_else = true;
+                }
+                b'i' if !follows_else && is_word_at(line, column, "if") => arms[nesting] = 1,
                 b')' | b']' | b'}' => nesting = nesting.saturating_sub(1),
                 b'?' => selects += 1,
                 b';' => selects = 0,
@@ -56,10 +63,22 @@ fn check_limits(source: &str) -> Parsed<()> {
             if selects > MAX_EXPRESSION_DEPTH {
                 return refuse(line_start + column, too_deep());
             }
+            if arms[nesting] > MAX_EXPRESSION_DEPTH {
+                return refuse(
+                    line_start + column,
+                    format!("the 'if' has more arms than the limit of {MAX_EXPRESSION_DEPTH}"),
+                );
+            }
         }
         line_start += line.len();
     }
     Ok(())
+}
+
+fn is_word_at(line: &str, column: usize, word: &str) -> bool {
+    let is_of_name = |c: char| c.is_alphanumeric() || c == '_';
+    !line[..column].ends_with(is_of_name)
+        && line[column..].strip_prefix(word).is_some_and(|rest| !rest.starts_with(is_of_name))
 }
 
 pub(super) fn too_deep() -> String {
