@@ -10,6 +10,7 @@
 
 mod as_read;
 mod ast;
+mod cell;
 mod clang;
 mod find;
 mod flags;

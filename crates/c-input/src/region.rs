@@ -4,6 +4,8 @@ use itertools::Itertools;
 use lxopt_guard::Guard;
 use lxopt_ir::{Diagnostic, Function, Scalar, Span};
 
+use crate::cell::Cell;
+
 /// How C passes one argument of an IR function.
 #[derive(Clone)]
 pub(crate) enum Argument {
@@ -21,12 +23,8 @@ pub(crate) enum Argument {
     },
     /// The address of something that is loaded before the region, for the guard to watch.
     Watched(String),
-    /// A cell that holds afterwards how far the pointer of this name has moved.
-    Distance(String),
-    /// A cell that holds afterwards how often each of these pointers is to take the value of the one beside it.
-    Turns(Vec<[String; 2]>),
-    /// A cell that holds the variable `name` afterwards.
-    Result { name: String, ty: Scalar, is_live_in: bool },
+    /// The address of a temporary that hands back a variable.
+    Result(Cell),
 }
 
 /// A function with its arguments.
@@ -69,6 +67,15 @@ pub(crate) struct Outlined {
     /// Where their kernels go, and what `__LINE__` is there.
     pub(crate) insertion: (usize, usize),
     pub(crate) sites: Vec<Site>,
+}
+
+impl Region {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.kernel.arguments.iter().filter_map(|argument| match argument {
+            Argument::Result(cell) => Some(cell),
+            _ => None,
+        })
+    }
 }
 
 impl Callable {

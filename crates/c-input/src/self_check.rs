@@ -3,8 +3,9 @@
 use lxopt_guard::Extent;
 use lxopt_ir::{Access, BinaryOp, Diagnostic, Dim, Expr, Scalar, Shape, Span, Stmt};
 
+use crate::cell::Cell;
 use crate::region::{Argument, Callable, Region, c_type};
-use crate::write::{Cell, Writer, cells};
+use crate::write::Writer;
 
 /// `$` stands for the prefix. A list of ranges is its length, and then a start, an end and an array's number
 /// for each. Two NaNs are equal, and so are floats within the relative tolerance.
@@ -89,12 +90,8 @@ impl Writer<'_> {
         let (prefix, setup) = (self.prefix, &region.guard.setup);
         let is_result = |array| {
             let position = setup.params.iter().position(|param| param.var == array);
-            position.is_some_and(|position| {
-                matches!(
-                    region.arguments[position],
-                    Argument::Result { .. } | Argument::Distance(_) | Argument::Turns(_)
-                )
-            })
+            position
+                .is_some_and(|position| matches!(region.arguments[position], Argument::Result(_)))
         };
         let (mut extents, mut comparisons) = (Vec::new(), String::new());
         for (array, extent) in region.guard.written.iter().filter(|written| !is_result(written.0)) {
@@ -121,8 +118,10 @@ impl Writer<'_> {
             Some(&format!("{prefix}list")),
         );
         let mut behind = BEHIND.replace('$', prefix).replace("@arrays", &comparisons);
-        for Cell { name, ty, .. } in cells(region).into_iter().filter(|cell| cell.is_value) {
-            let memory = format!("&({}){{{name}}}, &{prefix}_{name}, {}", c_type(ty), ty.bytes());
+        for cell in region.cells() {
+            let &Cell::Value { ref name, ty, .. } = cell else { continue };
+            let memory =
+                format!("&({}){{{name}}}, &{}, {}", c_type(ty), cell.name(prefix), ty.bytes());
             behind += &format!("      {}\n", self.comparison(region, name, &memory, ty));
         }
         let ahead = AHEAD.replace('$', prefix).replace("@line", &line.to_string());

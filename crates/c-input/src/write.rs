@@ -6,7 +6,8 @@ use itertools::Itertools;
 use lxopt_emit_c::Contraction;
 use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Span, Stmt, attr};
 
-use crate::region::{Argument, Callable, Outlined, Region, Site, c_type};
+use crate::cell::Cell;
+use crate::region::{Argument, Callable, Outlined, Site, c_type};
 use crate::{File, as_read, rounding, self_check, small};
 
 /// How to write a file.
@@ -154,6 +155,12 @@ impl Writer<'_> {
         let original = &region.kernel.function;
         let kernel =
             transformed.functions.iter().find(|function| function.name == original.name)?;
+        assert_eq!(
+            kernel.params.len(),
+            original.params.len(),
+            "a pass changed the arguments of '{}'",
+            kernel.name
+        );
         let is_changed = self.options.outlines_all || kernel.to_string() != original.to_string();
         let is_rewritten = is_changed && !(self.options.is_strict && site.products.may_fuse());
         let outcome = match is_rewritten {
@@ -201,7 +208,7 @@ impl Writer<'_> {
         let mut function = kernel.clone();
         if !self.options.checks_itself
             && !self.options.outlines_all
-            && let Some([choice, fast]) = small::split(kernel, &region.kernel.function)
+            && let Some([choice, fast]) = small::split(kernel)
         {
             let choice = Callable::pruned(choice, &region.kernel.arguments);
             // The cheaper test goes first, unless only the guard shows that its arithmetic cannot overflow.
@@ -225,10 +232,7 @@ impl Writer<'_> {
         } else {
             Default::default()
         };
-        let results = cells(region);
-        let cells = results.iter().map(|Cell { name, ty, first, .. }| {
-            format!("{} {prefix}_{name} = {first};\n", c_type(*ty))
-        });
+        let cells = region.cells().map(|cell| cell.declaration(prefix) + "\n");
         if let Some([ahead, behind]) = (self.options.checks_itself && on_root.is_none())
             .then(|| self.checked(region, site.lines[0], &call))
             .flatten()
@@ -244,12 +248,12 @@ impl Writer<'_> {
         before += &format!("  if ({prefix}holds) {{\n");
         before.extend(cells.map(|cell| format!("    {cell}")));
         before += &format!("    {call}\n");
-        before.extend(
-            results.iter().map(|cell| format!("    {}\n", cell.update.replace('@', prefix))),
-        );
-        let shared = results.iter().filter(|cell| on_root.is_some() && cell.is_value);
-        let shared = shared.map(|Cell { name, ty, .. }| {
-            format!("  {prefix}FROM_ROOT({}, {name});\n", c_type(*ty))
+        before.extend(region.cells().map(|cell| format!("    {}\n", cell.update(prefix))));
+        let shared = region.cells().filter_map(|cell| match cell {
+            Cell::Value { name, ty, .. } if on_root.is_some() => {
+                Some(format!("  {prefix}FROM_ROOT({}, {name});\n", c_type(*ty)))
+            }
+            _ => None,
         });
         let only = on_root.as_ref().map(|test| format!("if ({test}) ")).unwrap_or_default();
         [
@@ -272,10 +276,7 @@ impl Writer<'_> {
             Argument::Array { text, .. } | Argument::Watched(text) => {
                 format!("{prefix}POINTER({text})")
             }
-            Argument::Turns(moves) => format!("{prefix}POINTER(&{prefix}_{})", moves[0][0]),
-            Argument::Result { name, .. } | Argument::Distance(name) => {
-                format!("{prefix}POINTER(&{prefix}_{name})")
-            }
+            Argument::Result(cell) => format!("{prefix}POINTER(&{})", cell.name(prefix)),
         });
         let last = last.map(|last| format!("{prefix}POINTER({last})"));
         format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
@@ -304,46 +305,4 @@ fn advice(function: &Function) -> impl Iterator<Item = Diagnostic> {
     nests.filter(move |nest| nest.any(&scatters)).map(|nest| {
         Diagnostic::remark(nest.span, "if no iteration touches an element that another writes, '#pragma lxopt independent' would help")
     })
-}
-
-/// A temporary through which a kernel hands back a variable.
-pub(crate) struct Cell<'a> {
-    pub(crate) name: &'a str,
-    pub(crate) ty: Scalar,
-    first: &'a str,
-    /// The statement that hands it on; `@` stands for the prefix.
-    update: String,
-    /// Whether it holds the variable's own value.
-    pub(crate) is_value: bool,
-}
-
-pub(crate) fn cells(region: &Region) -> Vec<Cell<'_>> {
-    let cells = region.kernel.arguments.iter().filter_map(|argument| match argument {
-        Argument::Result { name, ty, is_live_in } => Some(Cell {
-            name,
-            ty: *ty,
-            first: if *is_live_in { name } else { "0" },
-            update: format!("{name} = @_{name};"),
-            is_value: true,
-        }),
-        Argument::Distance(name) => Some(Cell {
-            name,
-            ty: Scalar::I64,
-            first: "0",
-            update: format!("{name} += @_{name};"),
-            is_value: false,
-        }),
-        Argument::Turns(moves) => {
-            let name = &moves[0][0];
-            let saves = moves
-                .iter()
-                .map(|[to, from]| format!("__typeof__({to}) @next_{to} = {from};"))
-                .join(" ");
-            let stores = moves.iter().map(|[to, _]| format!("{to} = @next_{to};")).join(" ");
-            let update = format!("for (; @_{name} > 0; @_{name}--) {{ {saves} {stores} }}");
-            Some(Cell { name, ty: Scalar::I64, first: "0", update, is_value: false })
-        }
-        _ => None,
-    });
-    cells.collect()
 }

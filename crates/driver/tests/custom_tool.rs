@@ -57,9 +57,18 @@ const SPOIL: PassInfo = PassInfo {
     ..SAY
 };
 
+const EMPTY: PassInfo = PassInfo {
+    name: "empty",
+    run: |function, _, _| {
+        (function.params, function.body) = Default::default();
+        Ok(Outcome::Changed)
+    },
+    ..SAY
+};
+
 fn main() -> ExitCode {
     if std::env::var_os(BE_THE_TOOL).is_some() {
-        let passes = [SAY, SHOW, MUSE, REFUSE, PANIC, SPOIL];
+        let passes = [SAY, SHOW, MUSE, REFUSE, PANIC, SPOIL, EMPTY];
         let registry =
             passes.into_iter().fold(lxopt::registry(), |registry, pass| registry.with(pass));
         return lxopt::main(registry.with_pipeline("O3", "say{word=O3}"));
@@ -73,6 +82,7 @@ fn main() -> ExitCode {
     notes_and_remarks_are_verified(&tool);
     passes_can_be_watched(&tool);
     failed_passes_leave_the_output_and_a_reproducer(&tool);
+    a_reproducer_in_c_keeps_its_flags(&tool);
     ExitCode::SUCCESS
 }
 
@@ -164,4 +174,30 @@ fn failed_passes_leave_the_output_and_a_reproducer(tool: &Tool) {
         assert_has(&tool.run(again, 1), &format!("$a\n{message}"));
     }
     assert_eq!(fs::read_to_string(tool.0.join("out")).unwrap(), "old");
+}
+
+/// The file compiles only with each of its flags, and without `--skip` another function would fail first.
+fn a_reproducer_in_c_keeps_its_flags(tool: &Tool) {
+    let source = "#include \"beside.h\"\n#include <far.h>\n\
+        _Static_assert(__STDC_VERSION__ == 201112 && LISTED && (char)-1 > 0, \"\");\n\
+        void skipped(double *a) { for (int i = 0; i < 2; i++) a[i] = 0; }\n\
+        void f(double *a) { for (int i = 0; i < N; i++) a[i] = BESIDE + FAR; }\n";
+    let database = r#"[{"directory": ".", "file": "my src/f.c", "command": "cc -DLISTED=1"}]"#;
+    let files = [
+        ("my src/f.c", source),
+        ("my src/beside.h", "#define BESIDE 1"),
+        ("include/far.h", "#define FAR 2"),
+        ("compile_commands.json", database),
+    ];
+    for (name, text) in files {
+        fs::create_dir_all(tool.0.join(name).parent().unwrap()).unwrap();
+        fs::write(tool.0.join(name), text).unwrap();
+    }
+    let flags = "-Iinclude '-DN=(1 + 2)' -std=c11 --cflag=-funsigned-char -p . --skip=skipped";
+    let said = tool.run(&format!("--empty {flags} 'my src/f.c'"), 1);
+    let message = "a pass changed the arguments of 'f'";
+    assert_has(&said, message);
+    let (_, again) = said.split_once("to reproduce it: lxopt").unwrap();
+    assert!(again.trim_end().ends_with(".c"), "{again}");
+    assert_has(&tool.run(again, 1), message);
 }

@@ -40,6 +40,8 @@ pub const SPLIT: &str = "split";
 pub const NOWAIT: &str = "nowait";
 /// On an `if`: its other branch is the function as it was written, which `plain-path` keeps for small sizes.
 pub const VERSIONS: &str = "plain_path";
+/// On an `if`, a test of the arguments: where it fails, the function gains nothing over the text that it was read from.
+pub const SIZE_TEST: &str = "size_test";
 /// On an assignment: the floating-point sum or product that it adds to may be reordered.
 pub const REASSOCIATE: &str = "reassociate";
 /// On a statement: passes leave it and everything in it as it is.

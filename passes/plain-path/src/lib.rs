@@ -32,7 +32,8 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
     summary: "Undo --plain-path where one of its two paths is not needed",
     description: "If the optimized path has gained no vectors, no threads and no new loop order, the function becomes \
         what it was before `--plain-path`. If the test is `true`, the copy goes. Where passes have added arrays on the \
-        heap, the test also asks for their memory, and that they stay within `--memory-limit`.",
+        heap, the test also asks for their memory, and that they stay within `--memory-limit`. The test that remains is \
+        marked `#[size_test]`, so that C input can run the user's own text where it fails.",
     options: &[],
     run: drop_copy,
 };
@@ -156,11 +157,10 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
     if !attrs.has(attr::KEEP) {
         return Ok(Outcome::Unchanged);
     }
+    // `--idioms` gives the copy vectors too.
+    let is_as_written = !plain.iter().any(|stmt| stmt.any(&|own| is_vector(own, function)));
     let only_path = if !has_gained(then, plain, function) {
-        // `--idioms` gives the copy vectors too.
-        let is_vector =
-            |stmt: &Stmt| stmt.kind.exprs().iter().any(|expr| function.type_of(expr).is_vector());
-        if !plain.iter().any(|stmt| stmt.any(&is_vector)) {
+        if is_as_written {
             context.remark(
                 function.span,
                 "left as it was: no loop gained vectors, threads or a better order",
@@ -175,17 +175,30 @@ fn drop_copy(function: &mut Function, _: &Options, context: &Context) -> PassRes
             context.remark(function.span, message);
         }
         let mut stmt = Stmt::branch(test.clone(), then.clone(), otherwise.clone(), function.span);
+        let mark = |tested: &mut Stmt| {
+            if is_as_written && !is_always {
+                tested.attrs.set_flag(attr::SIZE_TEST);
+            }
+        };
         match memory::require(test, then, plain, function, context) {
-            Some((attempt, has_room)) => {
+            Some(([flag, mut attempt], has_room)) => {
+                mark(&mut attempt);
                 *stmt.kind.exprs_mut()[0] = has_room;
-                [attempt, vec![stmt]].concat()
+                vec![flag, attempt, stmt]
             }
             None if is_always => then.clone(),
-            None => vec![stmt],
+            None => {
+                mark(&mut stmt);
+                vec![stmt]
+            }
         }
     };
     function.body.splice(position..=position, only_path);
     Ok(Outcome::Changed)
+}
+
+fn is_vector(stmt: &Stmt, function: &Function) -> bool {
+    stmt.kind.exprs().into_iter().any(|expr| function.type_of(expr).is_vector())
 }
 
 fn has_gained(optimized: &Block, plain: &Block, function: &Function) -> bool {
@@ -193,8 +206,7 @@ fn has_gained(optimized: &Block, plain: &Block, function: &Function) -> bool {
         let mut parts = Vec::new();
         lxopt_ir::walk(block, &mut |stmt| {
             let is_threaded = stmt.may_start_threads();
-            let is_vector =
-                stmt.kind.exprs().into_iter().any(|expr| function.type_of(expr).is_vector());
+            let is_vector = is_vector(stmt, function);
             if is_vector || stmt.as_loop().is_some() {
                 parts.push((stmt.span, is_threaded, is_vector));
             }

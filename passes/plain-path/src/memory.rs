@@ -4,9 +4,7 @@
 //! large as all of them together is requested on entry, and given back at once.
 
 use itertools::Itertools;
-use lxopt_ir::{
-    Access, BinaryOp, Block, Decl, Dim, Expr, Function, Scalar, Shape, Stmt, StmtKind, attr,
-};
+use lxopt_ir::{Access, BinaryOp, Decl, Dim, Expr, Function, Scalar, Shape, Stmt, StmtKind, attr};
 use lxopt_loops::{Foresight, Iteration};
 use lxopt_pass::Context;
 
@@ -22,7 +20,7 @@ struct Buffer<'a> {
     bytes: Option<Expr>,
 }
 
-/// Statements that try for the memory of `optimized` where `test` holds, and the test that then takes its place.
+/// A flag and an `if` that tries for the memory of `optimized` where `test` holds, and the test that then takes its place.
 /// `None` if it has no arrays beyond those of `plain`.
 pub(crate) fn require(
     test: &Expr,
@@ -30,7 +28,7 @@ pub(crate) fn require(
     plain: &[Stmt],
     function: &mut Function,
     context: &Context,
-) -> Option<(Block, Expr)> {
+) -> Option<([Stmt; 2], Expr)> {
     let (mut original, span) = (buffers(plain, function), function.span);
     let (mut added, mut others) = (Vec::new(), Vec::new());
     for buffer in buffers(optimized, function) {
@@ -74,7 +72,7 @@ pub(crate) fn require(
         Stmt::assign(Access::new(has_room, Vec::new()), is_granted, span),
     ];
     let test = is_allowed.into_iter().fold(test.clone(), Expr::and);
-    let block = vec![
+    let block = [
         Stmt::define(has_room, Expr::bool(false), span),
         Stmt::branch(test, attempt, Vec::new(), span),
     ];

@@ -9,6 +9,7 @@ use super::address::{Address, Step, name_for};
 use super::number::Number;
 use super::{Declined, Lowered, Lowering, Stop, Value, finals};
 use crate::ast::{self, CVar, Storage, Type};
+use crate::cell::Cell;
 use crate::region::{Argument, Callable, Region};
 use crate::text::contains;
 
@@ -97,7 +98,7 @@ impl<'a> Lowering<'a> {
                     });
                     self.declare(var, value.map(Value::Number))?;
                     self.border.arguments.extend(cell.map(|cell| {
-                        (cell, Argument::Result { name: name.clone(), ty, is_live_in })
+                        (cell, Argument::Result(Cell::Value { name: name.clone(), ty, is_live_in }))
                     }));
                     results.extend(cell.map(|cell| Outliving::Number(var, cell, ty)));
                 }
@@ -128,7 +129,7 @@ impl<'a> Lowering<'a> {
         let name = |var: &CVar| self.variable(*var).name.clone();
         let moves = rotation.sources.iter().map(|(to, from)| [name(to), name(from)]).collect();
         let cell = self.function.new_param("turns", Scalar::I64, Some(Shape::default()));
-        self.border.arguments.insert(cell, Argument::Turns(moves));
+        self.border.arguments.insert(cell, Argument::Result(Cell::Turns(moves)));
         self.out.push(Stmt::assign(
             Access::new(cell, Vec::new()),
             turns.cast(Scalar::I64),
@@ -164,7 +165,7 @@ impl<'a> Lowering<'a> {
                     Scalar::I64,
                     Some(Shape::default()),
                 );
-                self.border.arguments.insert(cell, Argument::Distance(name.clone()));
+                self.border.arguments.insert(cell, Argument::Result(Cell::Distance(name.clone())));
                 (cell, distance)
             }
         };
