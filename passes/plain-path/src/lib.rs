@@ -3,7 +3,9 @@
 mod memory;
 
 use itertools::Itertools;
-use lxopt_ir::{BinaryOp, Block, Expr, Function, If, Stmt, StmtKind, Type, VarId, attr};
+use lxopt_ir::{
+    BinaryOp, Block, Expr, Function, If, Role, Span, Stmt, StmtKind, Type, VarId, attr,
+};
 use lxopt_nest::{Work, has_instances};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Reference, Scope, Statement, vars};
@@ -49,7 +51,8 @@ fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassRes
     if !function.body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some())) {
         return Ok(Outcome::Unchanged);
     }
-    let large = is_large(function, options.int("instances").unwrap_or(0) as f64);
+    let least = options.int("instances").unwrap_or(0) as f64;
+    let large = is_large(function, least).or_else(|| may_be_large(function, least));
     let test = Expr::chain(BinaryOp::And, large.into_iter().chain(are_limits_modest(function)))
         .unwrap_or(Expr::bool(true));
     Ok(Outcome::changed_if(function.keep_original(test)))
@@ -81,10 +84,37 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
         .take(MOST_TESTS)
         .collect_vec();
     let is_known_on_entry = |test: &Expr| {
-        !test.any(&|node| matches!(node, Expr::Var(var) if function.vars[*var].role != lxopt_ir::Role::Param))
+        !test.any(&|node| matches!(node, Expr::Var(var) if function.vars[*var].role != Role::Param))
     };
     Expr::chain(BinaryOp::Or, tests.iter().cloned())
         .filter(|test| is_known_on_entry(test) && !tests.contains(&Expr::bool(true)))
+}
+
+/// The same if every test on data were passed. Such a test may guard a load or a division, so the answer has neither.
+fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
+    let is_data = |node: &Expr| {
+        node.named_var()
+            .is_some_and(|var| function.is_array(var) || function.vars[var].role == Role::Local)
+    };
+    let (mut unguarded, mut is_changed) = (function.clone(), false);
+    for stmt in &mut unguarded.body {
+        stmt.walk_mut(&mut |stmt| {
+            let has_loop = || stmt.any(&|own| own.as_loop().is_some());
+            if let StmtKind::If(If { test, then, otherwise }) = &stmt.kind
+                && test.any(&is_data)
+                && has_loop()
+            {
+                let arms =
+                    [then, otherwise].map(|arm| Stmt::new(StmtKind::Block(arm.clone()), stmt.span));
+                (stmt.kind, is_changed) = (StmtKind::Block(arms.into()), true);
+            }
+        });
+    }
+    let may_trap = |node: &Expr| {
+        is_data(node)
+            || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none())
+    };
+    is_changed.then(|| is_large(&unguarded, least))?.filter(|test| !test.any(&may_trap))
 }
 
 /// What an instance takes under a C compiler, which does well on an innermost loop that only streams through rows.
@@ -230,8 +260,13 @@ fn has_gained(optimized: &Block, plain: &Block, function: &Function) -> bool {
         pairs.into_iter().into_group_map()
     };
     let before = innermost(plain);
+    // All that one call inlines has one span, and having fewer of those statements is no gain.
+    let has_more = |new: &Vec<Span>, old: &Vec<Span>| {
+        let old = old.iter().counts();
+        new.iter().counts().into_iter().any(|(span, count)| Some(&count) > old.get(span))
+    };
     new.iter().any(|part| (part.1 || part.2) && !old.contains(part))
         || innermost(optimized)
             .iter()
-            .any(|(stmt, loops)| before.get(stmt).is_some_and(|old| old != loops))
+            .any(|(stmt, loops)| before.get(stmt).is_some_and(|old| has_more(loops, old)))
 }
