@@ -107,6 +107,17 @@ void names(int lxopt_i, double *var, const double *step) {
     for (int i_1 = 0; i_1 < i; i_1++) var[i] += step[i_1] + holds;
 }
 
+// CHECK-LABEL: func @binary_parts(
+// CHECK: @lxopt_frexp_exponent(
+void binary_parts(int n, const double *x, double *y, float *f, int *p) {
+  for (int i = 0; i < n; i++) {
+    int power;
+    y[i] = frexp(x[i], &p[i]);
+    f[i] = frexpf(f[i], &power);
+    y[i] = ldexp(y[i], power);
+  }
+}
+
 int main(void) {
   CASE(promotions, promotions(70, Q, F, P));     // RAN: promotions: kernel
   CASE(division, division(16, X));               // RAN: division: kernel
@@ -120,4 +131,5 @@ int main(void) {
   CASE(inlined, inlined(8, X, Y));               // RAN: inlined: kernel
   CASE(library, library(9, X));                  // RAN: library: kernel
   CASE(names, names(9, X, Y));                   // RAN: names: kernel
+  CASE(binary_parts, binary_parts(6, a, X, F, P), binary_parts(60, Y, X + 6, F, P + 6)); // RAN: binary_parts: kernel
 }

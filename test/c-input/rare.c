@@ -109,6 +109,16 @@ void catching(int limit) {
   if (!setjmp(caught)) fatal(50, limit, X);
 }
 
+// The dry run needs a variable that the kernel also hands back.
+double handed_back(int n, double **rows, const double *v, double *out, double t) {
+  for (int i = 0; i < n; i++) {
+    t = v[i] * 2;
+    if (t != 0)
+      for (int j = 0; j < n; j++) out[j] += rows[i][j] * t;
+  }
+  return t;
+}
+
 int main(void) {
   int *short_list = calloc(3, sizeof(int));
   struct vector *gone = (struct vector *)8;
@@ -130,4 +140,5 @@ int main(void) {
   CASE(unread, checked_pointer(50, gone, Y));            // RAN: unread: original
   CASE(cases, cases(50, X, P, 4));                       // RAN: cases: kernel
   CASE(last_case, cases(50, X, P, 9));                   // RAN: last_case: original
+  CASE(handed_back, point(rows, X), note(handed_back(8, rows, Y, Z, 1))); // RAN: handed_back: kernel
 }

@@ -100,6 +100,16 @@ void point(double *first, double *second) {
   }
 }
 
+// Only the second use of `m->me` can be loaded beforehand.
+double two_ways(int n, const matrix *m, const double *wanted) {
+  double sum = 0;
+  for (int i = 0; i < n; i++) {
+    if (wanted[i] > 0) sum += m->me[i][0].re;
+    sum += m->me[i][1].im;
+  }
+  return sum;
+}
+
 int main(void) {
   struct vector v = {Y}, *gone = (struct vector *)8;
   three = malloc(3 * sizeof *three);
@@ -120,4 +130,5 @@ int main(void) {
   CASE(loaded, under_test(50, Z, &v, Z + 50), under_test(50, X, &v, Z)); // RAN: loaded: kernel
   CASE(never_loaded, under_test(50, Y, gone, Z));               // RAN: never_loaded: kernel
   CASE(overlapping, under_test(50, X, &v, Y + 1));              // RAN: overlapping: original
+  CASE(two_ways, note(two_ways(3, &(matrix){3, (complex *[]){(void *)X, (void *)Y, (void *)Z}}, Z))); // RAN: two_ways: kernel
 }

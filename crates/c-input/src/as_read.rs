@@ -6,12 +6,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use lxopt_ir::Span;
+use lxopt_ir::{Scalar, Span};
 
-use crate::ast::Claim;
-use crate::lower::Host;
+use crate::ast::{Claim, Fact, Function};
+use crate::host::Host;
 use crate::region::{Argument, Region, c_type};
-use crate::text::{Macro, Text, contains};
+use crate::text::{Directive, Macro, Text, contains};
 
 /// The macros that the tests use, once for each block; `$` stands for the prefix.
 pub(crate) const HELPERS: &str = "\
@@ -28,59 +28,108 @@ pub(crate) fn name(region: &Region, prefix: &str) -> String {
 }
 
 /// The lines that define a region's test.
-pub(crate) fn definition(host: Host, region: &Region, prefix: &str) -> String {
-    let renamed = format!("{prefix}{}_was_", region.kernel.function.name);
-    let mut copies =
-        Copies { text: host.text, offset: region.span.start, renamed, lines: IndexMap::new() };
-    let mut tests = IndexSet::new();
+pub(crate) fn of_region(host: Host, region: &Region, prefix: &str) -> String {
+    let stem = format!("{prefix}{}", region.kernel.function.name);
+    let mut test = Test::new(host.text, region.span.start, stem, prefix);
     let callees = region.inlined.iter().map(|name| &host.unit.functions[name]).collect_vec();
-    let mut uses = copies.uses(&host.text.words(region.span));
-    uses.extend(copies.conditions(host.text.directives(region.span)));
-    for callee in &callees {
-        uses.extend(copies.uses(&callee.words.iter().map(String::as_str).collect_vec()));
-        uses.extend(
-            callee
-                .span
-                .into_iter()
-                .flat_map(|span| copies.conditions(host.text.conditionals_over(span))),
-        );
-    }
-    let quoted =
-        |text: String| if text.starts_with('"') { text } else { format!("{prefix}TEXT({text})") };
-    tests.extend(
-        uses.into_iter().map(|pair| format!("{prefix}SAME({})", pair.map(quoted).join(", "))),
-    );
-    let has_type = |text: &str, ty| format!("{prefix}IS({text}, {})", c_type(ty));
-    tests.extend(region.scalars.iter().map(|(name, ty)| has_type(name, *ty)));
+    test.macros(&host.text.words(region.span), host.text.directives(region.span));
+    callees.iter().for_each(|callee| test.macros_of(callee));
+    region.scalars.iter().for_each(|(name, ty)| test.has_type(name, *ty));
     for argument in &region.arguments {
         match argument {
-            Argument::Value { text, ty } if !text.starts_with('(') => {
-                tests.extend([has_type(text, *ty)])
-            }
+            Argument::Value { text, ty } if !text.starts_with('(') => test.has_type(text, *ty),
             Argument::Array { element, layout, .. } => {
-                tests.insert(has_type(&element.0, element.1));
-                tests.extend(
-                    layout.iter().map(|test| test.replacen("$IS(", &format!("{prefix}IS("), 1)),
+                test.has_type(&element.0, element.1);
+                test.parts.extend(
+                    layout.iter().map(|own| own.replacen("$IS(", &format!("{prefix}IS("), 1)),
                 );
             }
             _ => {}
         }
     }
     let own = host.function.facts.iter().filter(|fact| contains(region.span, fact.span));
-    for fact in own.chain(callees.iter().flat_map(|callee| &callee.facts)) {
-        let is_within = |span: Span| fact.declared.is_some_and(|declared| contains(span, declared));
-        let is_of_host = host.function.span.is_some_and(is_within);
-        let is_visible = (is_of_host || !fact.is_local)
-            && fact.declared.is_none_or(|declared| declared.start < region.span.start);
-        tests.extend(is_visible.then(|| match fact.claim {
-            Claim::Type(ty) => has_type(&fact.name, ty),
-            Claim::Value(value) => {
-                format!("(unsigned long long){} == {}ull", fact.name, value as u64)
-            }
-        }));
+    test.facts(own.chain(callees.iter().flat_map(|callee| &callee.facts)), host.function.span);
+    test.definition()
+}
+
+/// The lines that define `stem_AS_READ`, a test of whole functions that stands at `offset`.
+pub(crate) fn of_functions(
+    text: &Text,
+    functions: &[&Function],
+    offset: usize,
+    stem: &str,
+    prefix: &str,
+) -> String {
+    let mut test = Test::new(text, offset, stem.into(), prefix);
+    functions.iter().for_each(|function| test.macros_of(function));
+    test.facts(functions.iter().flat_map(|function| &function.facts), None);
+    test.definition()
+}
+
+/// A test as it grows.
+struct Test<'a> {
+    /// Starts its name.
+    stem: String,
+    prefix: &'a str,
+    copies: Copies<'a>,
+    parts: IndexSet<String>,
+}
+
+impl<'a> Test<'a> {
+    fn new(text: &'a Text<'a>, offset: usize, stem: String, prefix: &'a str) -> Self {
+        let copies =
+            Copies { text, offset, renamed: format!("{stem}_was_"), lines: IndexMap::new() };
+        Self { stem, prefix, copies, parts: IndexSet::new() }
     }
-    let tests = if tests.is_empty() { "1".into() } else { tests.iter().join(" && \\\n  ") };
-    format!("{}#define {} ( \\\n  {tests})\n", copies.lines.values().join(""), name(region, prefix))
+
+    /// Adds the macros that some words use, and those that the conditionals among `lines` test.
+    fn macros<'d>(&mut self, words: &[&str], lines: impl IntoIterator<Item = &'d Directive<'d>>) {
+        let prefix = self.prefix;
+        let quoted = |text: String| {
+            if text.starts_with('"') { text } else { format!("{prefix}TEXT({text})") }
+        };
+        let uses = [self.copies.uses(words), self.copies.conditions(lines)].concat();
+        self.parts.extend(
+            uses.into_iter().map(|pair| format!("{prefix}SAME({})", pair.map(quoted).join(", "))),
+        );
+    }
+
+    fn macros_of(&mut self, function: &Function) {
+        let text = self.copies.text;
+        let lines = function.span.into_iter().flat_map(|span| text.conditionals_over(span));
+        self.macros(&function.words.iter().map(String::as_str).collect_vec(), lines);
+    }
+
+    fn has_type(&mut self, text: &str, ty: Scalar) {
+        self.parts.insert(format!("{}IS({text}, {})", self.prefix, c_type(ty)));
+    }
+
+    /// Adds those of `facts` whose names can be seen from the test, which stands in the function at `host`.
+    fn facts<'f>(&mut self, facts: impl Iterator<Item = &'f Fact>, host: Option<Span>) {
+        let offset = self.copies.offset;
+        let is_visible = |fact: &&Fact| {
+            let is_of_host = host.zip(fact.declared).is_some_and(|(host, own)| contains(host, own));
+            (is_of_host || !fact.is_local) && fact.declared.is_none_or(|own| own.start < offset)
+        };
+        for Fact { name, claim, .. } in facts.filter(is_visible) {
+            match *claim {
+                Claim::Type(ty) => self.has_type(name, ty),
+                Claim::Value(value) => {
+                    self.parts.insert(format!("(unsigned long long){name} == {}ull", value as u64));
+                }
+            }
+        }
+    }
+
+    fn definition(self) -> String {
+        let parts =
+            if self.parts.is_empty() { "1".into() } else { self.parts.iter().join(" && \\\n  ") };
+        format!(
+            "{}#define {}_AS_READ ( \\\n  {parts})\n",
+            self.copies.lines.values().join(""),
+            self.stem
+        )
+    }
 }
 
 /// The renamed copies of the macros at one offset.
@@ -152,7 +201,7 @@ impl Copies<'_> {
     /// The same for the names that conditionals test. One that is not defined expands to itself.
     fn conditions<'d>(
         &mut self,
-        lines: impl IntoIterator<Item = &'d crate::text::Directive<'d>>,
+        lines: impl IntoIterator<Item = &'d Directive<'d>>,
     ) -> Vec<[String; 2]> {
         let words = lines
             .into_iter()

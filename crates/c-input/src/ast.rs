@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use index_vec::IndexVec;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use lxopt_ir::{BinaryOp, Scalar, Span, UnaryOp};
 
 use crate::flow::Flow;
@@ -26,9 +26,11 @@ pub(crate) struct Unit {
     /// Where each declaration at file scope ends.
     pub(crate) declaration_ends: Vec<usize>,
     pub(crate) pure_functions: IndexMap<String, PureFunction>,
+    /// The stamp of each of its own functions that has one, with the names of [`Unit::with_callees`].
+    pub(crate) stamps: Vec<(String, Vec<String>)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Hash, PartialEq)]
 pub(crate) enum Type {
     #[default]
     Void,
@@ -43,7 +45,7 @@ pub(crate) enum Type {
 }
 
 /// A member of a struct.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Hash, PartialEq)]
 pub(crate) struct Field {
     pub(crate) name: Rc<str>,
     /// In bytes.
@@ -57,7 +59,7 @@ pub(crate) struct PureFunction {
     pub(crate) reads_memory: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, Hash, PartialEq, Eq)]
 pub(crate) enum Storage {
     Param,
     #[default]
@@ -88,11 +90,13 @@ pub(crate) struct Function {
     pub(crate) name: String,
     /// Its text, if that is in the main file.
     pub(crate) span: Option<Span>,
-    /// Whether it is `inline` and not `static`, and so may not call a static function.
-    pub(crate) is_inline_definition: bool,
+    pub(crate) linkage: Linkage,
     /// Whether the linker may pick another definition.
     pub(crate) is_replaceable: bool,
-    /// A variable that stands for its result.
+    /// Whether it is small, and means the same in another file.
+    pub(crate) is_portable: bool,
+    pub(crate) loan: Option<Loan>,
+    /// A variable that stands for its result, and has its name as C spells it.
     pub(crate) result: CVar,
     pub(crate) params: Vec<CVar>,
     /// Its parameters too.
@@ -107,6 +111,25 @@ pub(crate) struct Function {
     pub(crate) words: Vec<String>,
     pub(crate) facts: Vec<Fact>,
     pub(crate) flow: Flow,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    Static,
+    /// `inline` and not `static`: it may have no symbol, and may not call a static function.
+    Inline,
+    /// External, with attributes other than its visibility.
+    Attributed,
+    External,
+}
+
+/// The terms on which a function of a sibling file may be inlined. See [`crate::stamp`].
+#[derive(Clone, Hash, PartialEq, Eq)]
+pub(crate) struct Loan {
+    pub(crate) function: String,
+    pub(crate) stamp: String,
+    /// The offset from which this file declares the function and its structs.
+    pub(crate) since: usize,
 }
 
 /// What a name meant where it was replaced by its meaning.
@@ -143,6 +166,7 @@ pub(crate) enum StmtKind {
     Jump(Jump),
 }
 
+#[derive(Hash)]
 pub(crate) enum Label {
     Named(String),
     /// With its value, unless it is a range.
@@ -209,6 +233,51 @@ pub(crate) struct Bump<'a> {
     pub(crate) op: BinaryOp,
     /// `None` for 1.
     pub(crate) amount: Option<&'a Expr>,
+}
+
+impl Unit {
+    /// A function, and the portable ones that it calls.
+    pub(crate) fn with_callees<'a>(&'a self, function: &'a Function) -> Vec<&'a Function> {
+        let called = self.called_from([function]);
+        let callees = called.iter().filter_map(|name| self.functions.get(name));
+        std::iter::once(function).chain(callees.filter(|callee| callee.is_portable)).collect()
+    }
+
+    /// The names that some functions call, themselves or through small ones.
+    pub(crate) fn called_from<'a>(
+        &self,
+        callers: impl IntoIterator<Item = &'a Function>,
+    ) -> IndexSet<String> {
+        self.called_by(callers.into_iter().map(|caller| &caller.body))
+    }
+
+    /// The same for all loops.
+    pub(crate) fn called_in_loops(&self) -> IndexSet<String> {
+        let mut loops = Vec::new();
+        for function in self.functions.values() {
+            function.body.walk(&mut |stmt| loops.extend(stmt.is_loop().then_some(stmt)));
+        }
+        self.called_by(loops)
+    }
+
+    fn called_by<'a>(&self, stmts: impl IntoIterator<Item = &'a Stmt>) -> IndexSet<String> {
+        let add = |names: &mut IndexSet<String>, stmt: &Stmt| {
+            stmt.walk_exprs(&mut |node| {
+                if let ExprKind::Call(name, _) = &node.kind {
+                    names.insert(name.clone());
+                }
+            });
+        };
+        let (mut names, mut next) = (IndexSet::new(), 0);
+        stmts.into_iter().for_each(|stmt| add(&mut names, stmt));
+        while let Some(name) = names.get_index(next) {
+            let callee =
+                self.functions.get(name).filter(|callee| callee.statements <= LARGEST_CALLEE);
+            callee.into_iter().for_each(|callee| add(&mut names, &callee.body));
+            next += 1;
+        }
+        names
+    }
 }
 
 impl Type {

@@ -8,12 +8,13 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use lxopt_ir::{Diagnostic, Span};
 
-use crate::ast::{Function, Stmt, StmtKind, Unit};
-use crate::lower::{self, Declined, Host, Stop};
+use crate::ast::{Stmt, StmtKind, Unit};
+use crate::host::Host;
+use crate::lower::{self, Declined, Stop};
 use crate::pragma::{self, Pragma};
 use crate::region::{Outlined, Region, Site};
 use crate::rounding::Products;
-use crate::text::{Text, Token, contains};
+use crate::text::{Text, contains};
 use crate::{Options, as_read};
 
 /// The search tries each level of a nest in turn, so its time grows with a power of the depth.
@@ -28,13 +29,6 @@ pub(crate) fn regions(
     prefix: &str,
 ) -> Found<(Vec<Outlined>, Vec<Diagnostic>)> {
     let scops = scops(text)?;
-    let is_wanted = |function: &&Function| {
-        let is_picked = options.only.is_empty() || options.only.contains(&function.name);
-        is_picked
-            && !options.skip.contains(&function.name)
-            && !function.name.starts_with("lxopt")
-            && function.body.has_loop()
-    };
     let unknown = options.only.iter().filter(|name| !unit.functions.contains_key(*name));
     let mut diagnostics = unknown
         .map(|name| {
@@ -42,28 +36,11 @@ pub(crate) fn regions(
         })
         .collect_vec();
     let (mut hosts, mut names) = (Vec::new(), HashSet::new());
-    for (function, span) in unit
-        .functions
-        .values()
-        .filter(is_wanted)
-        .filter_map(|function| Some((function, function.span?)))
-    {
-        let is_threaded = text
-            .directives(span)
-            .iter()
-            .any(|line| matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))))
-            || text.code(span).iter().any(|token| token.is_name && text.hides_pragma(*token));
-        let allows_punning = options.flags.iter().any(|flag| flag == "-fno-strict-aliasing");
-        let host = Host { unit, text, function, is_threaded, allows_punning };
-        let insertion = insertion_point(unit, text, span);
-        let obstacle = obstacle(host, options, Span { start: insertion, end: span.end });
-        let mut search = Search {
-            host,
-            scops: &scops,
-            obstacle,
-            regions: Vec::new(),
-            diagnostics: &mut diagnostics,
-        };
+    let with_loops = unit.functions.values().filter(|function| function.body.has_loop());
+    for host in with_loops.filter_map(|function| Host::new(unit, text, function, options)) {
+        let Host { function, insertion, .. } = host;
+        let mut search =
+            Search { host, scops: &scops, regions: Vec::new(), diagnostics: &mut diagnostics };
         search.function()?;
         let mut sites = Vec::new();
         for mut region in search.regions {
@@ -80,7 +57,7 @@ pub(crate) fn regions(
                 numbered.into_iter().find(|name| names.insert(name.clone())).unwrap_or_default();
             let lines = [text.line(region.span.start), text.line(region.span.end)];
             let (as_read, products) =
-                (as_read::definition(host, &region, prefix), Products::of(host, &region));
+                (as_read::of_region(host, &region, prefix), Products::of(host, &region));
             sites.push(Site { region, lines, as_read, products });
         }
         hosts.push(Outlined {
@@ -116,94 +93,10 @@ fn scops(text: &Text) -> Found<Vec<(Span, bool)>> {
     }
 }
 
-/// Where a block can go before a function: ahead of its attributes, of the pragmas that govern it, and
-/// of an `#if` that picks its header.
-fn insertion_point(unit: &Unit, text: &Text, function: Span) -> usize {
-    let earliest = unit
-        .declaration_ends
-        .iter()
-        .copied()
-        .filter(|&end| end <= function.start)
-        .max()
-        .unwrap_or(0);
-    let mut start = function.start;
-    loop {
-        let lines = text.directives_before(start);
-        let is_own = |token: &Token| {
-            token.span.start >= earliest && !matches!(text.spelling(*token), ";" | "}")
-        };
-        let previous = text
-            .token_before(start)
-            .filter(is_own)
-            .filter(|_| lines.iter().all(|line| line.nesting().is_some()));
-        let ends_within = !text.has_whole_conditionals(Span { start, ..function }, true);
-        let opening = text
-            .conditionals_over(Span { start, end: start })
-            .into_iter()
-            .rfind(|line| line.nesting() == Some(1));
-        start = match (
-            lines.last(),
-            opening.filter(|line| ends_within && line.span.start >= earliest),
-            previous,
-        ) {
-            (Some(line), ..) if matches!(Pragma::of(line), Ok(Some(Pragma::Foreign(_)))) => {
-                line.span.start
-            }
-            (_, Some(opening), _) => opening.span.start,
-            (_, _, Some(token)) => token.span.start,
-            _ => return start,
-        };
-    }
-}
-
-/// Why no loop of a function can be outlined.
-fn obstacle(
-    Host { text, function, .. }: Host,
-    options: &Options,
-    span: Span,
-) -> Option<&'static str> {
-    let standard = options.flags.iter().rfind(|flag| flag.starts_with("-std=") || *flag == "-ansi");
-    let has_flag =
-        |wanted: &[&str]| options.flags.iter().any(|flag| wanted.contains(&flag.as_str()));
-    let reads_environment =
-        text.directives(text.whole()).iter().any(|line| line.words.contains(&"FENV_ACCESS"));
-    let reasons = [
-        (
-            text.names(span)
-                .any(|(_, name)| name.starts_with("lxopt") && name.ends_with("_AS_READ")),
-            "lxopt has rewritten its function before",
-        ),
-        (
-            function.is_inline_definition,
-            "an 'inline' function that is not static may not call a static one",
-        ),
-        (
-            !text.has_whole_conditionals(span, true),
-            "its function starts within an '#if' that ends before it does",
-        ),
-        (
-            standard.is_some_and(|flag| {
-                ["89", "90", "199409", "ansi"].iter().any(|old| flag.ends_with(old))
-            }),
-            "a kernel needs C99",
-        ),
-        (
-            has_flag(&["-fwrapv", "-fno-strict-overflow", "-ftrapv"]),
-            "signed overflow is given a meaning by the compiler's flags",
-        ),
-        (
-            reads_environment || has_flag(&["-frounding-math"]),
-            "the program uses the floating-point environment",
-        ),
-    ];
-    reasons.into_iter().find(|reason| reason.0).map(|reason| reason.1)
-}
-
 struct Search<'a> {
     host: Host<'a>,
     /// Each with whether pragmas mark it.
     scops: &'a [(Span, bool)],
-    obstacle: Option<&'static str>,
     regions: Vec<Region>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -367,15 +260,15 @@ impl<'a> Search<'a> {
         }
         let declined =
             match self.translate(run, Span { start: self.start(first), end: last.span.end }) {
-                // The loops beside one with a rare branch do not share its fate.
-                Ok(Region { rare: Some(span), .. }) if run.len() > 1 => {
+                // The loops beside one with a rare branch or a loan do not share its fate.
+                Ok(region) if let (Some(span), 2..) = (region.doubt(), run.len()) => {
                     Declined { span, reason: String::new(), advice: None }
                 }
                 Ok(mut region) => {
                     self.diagnostics.append(&mut region.warnings);
-                    let has_rare_branch = region.rare.is_some();
+                    let (doubt, has_rare_branch) = (region.doubt(), region.rare.is_some());
                     self.regions.push(region);
-                    return if has_rare_branch { self.within_original(first) } else { Ok(()) };
+                    return doubt.map_or(Ok(()), |_| self.within_original(first, has_rare_branch));
                 }
                 Err(Stop::Declined(declined)) => declined,
                 Err(Stop::Error(error)) => return Err(error),
@@ -393,17 +286,19 @@ impl<'a> Search<'a> {
             .try_for_each(|part| self.run(part))
     }
 
-    /// The original text runs whenever a rare branch is taken, so its inner loops become regions too.
-    fn within_original(&mut self, stmt: &'a Stmt) -> Found {
-        let said = self.diagnostics.len();
+    /// The original text runs whenever a rare branch is taken or a stamp is missing, so its inner loops become regions too.
+    fn within_original(&mut self, stmt: &'a Stmt, may_have_stamps: bool) -> Found {
+        let (said, host) = (self.diagnostics.len(), self.host);
+        self.host.takes_loans &= may_have_stamps;
         self.inside(stmt, 0)?;
+        self.host = host;
         self.diagnostics.truncate(said);
         Ok(())
     }
 
     fn translate(&self, run: &[&Stmt], span: Span) -> Result<Region, Stop> {
         let decline = |span, reason| Stop::Declined(Declined { span, reason, advice: None });
-        if let Some(obstacle) = self.obstacle {
+        if let Some(obstacle) = self.host.obstacle {
             return Err(decline(span, obstacle.into()));
         }
         pragma::check_movable(self.host.text, span)

@@ -66,6 +66,11 @@ pub fn takes_value(flag: &str) -> bool {
     PATHS.contains(&flag) || VALUED.contains(&flag)
 }
 
+/// Whether the compiler is told that memory may be accessed through any type.
+pub(crate) fn allows_punning(flags: &[String]) -> bool {
+    flags.iter().any(|flag| flag == "-fno-strict-aliasing")
+}
+
 /// The flags of a compiler's `arguments` that parsing needs, with paths taken from `directory`.
 pub fn flags_for_parsing(arguments: &[String], directory: &Path) -> Vec<String> {
     let mut flags = Vec::new();

@@ -3,6 +3,7 @@
 //! ```text
 //! clang    libclang → `ast` (functions as plain data), `text` (tokens, directives, macros), `flow` (liveness)
 //! find     picks the longest runs of statements that `lower` can translate: the regions
+//! stamp    lets other files test, when they run, that a function which they inlined is the one defined here
 //! write    puts `if (guard) kernel(…); else { original }` in place of each region that changed
 //! ```
 //!
@@ -13,14 +14,17 @@ mod ast;
 mod cell;
 mod clang;
 mod find;
+mod fingerprint;
 mod flags;
 mod flow;
+mod host;
 mod lower;
 mod pragma;
 mod region;
 mod rounding;
 mod self_check;
 mod small;
+mod stamp;
 mod text;
 mod write;
 
@@ -31,7 +35,7 @@ pub use flags::{flags_for_parsing, flags_from_database, takes_value};
 pub use write::WriteOptions;
 
 /// How to read a file.
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Options {
     /// What a C compiler would be given, such as `-I` and `-D`.
     pub flags: Vec<String>,
@@ -41,6 +45,28 @@ pub struct Options {
     pub skip: Vec<String>,
     /// Other C files of the program, whose functions may be inlined.
     pub libraries: Vec<String>,
+    /// If given, the file stamps its small functions, and inlines those of its siblings behind a test of their stamps.
+    pub siblings: Option<Box<FindSiblings>>,
+}
+
+/// Gives the files that may define some of these functions.
+pub type FindSiblings = dyn Fn(&[&str]) -> Vec<OtherFile>;
+
+/// Another C file, which may lend functions.
+pub struct OtherFile {
+    /// Where it is, as far as `#include` is concerned.
+    pub path: String,
+    /// Its contents.
+    pub text: String,
+}
+
+impl Options {
+    /// Whether `only` and `skip` leave a function to look at, and it is not one that an earlier run added.
+    fn picks(&self, function: &String) -> bool {
+        (self.only.is_empty() || self.only.contains(function))
+            && !self.skip.contains(function)
+            && !function.starts_with("lxopt")
+    }
 }
 
 /// Why a file cannot be read.
@@ -83,6 +109,7 @@ pub struct File {
     /// Starts every name that is added to the file, and occurs nowhere in it.
     prefix: String,
     hosts: Vec<region::Outlined>,
+    stamps: Vec<stamp::Stamp>,
     /// Warnings, and the reasons why loops stay as they are.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -90,15 +117,14 @@ pub struct File {
 impl File {
     /// Parses `source`, which is at `path` as far as `#include` is concerned.
     pub fn read(source: &str, path: &str, options: &Options) -> Result<Self, Error> {
-        let (unit, text) = clang::parse(source, path, &options.flags)?;
-        let borrow = |unit, library: &String| clang::borrow(unit, library, &options.flags);
-        let unit = options.libraries.iter().try_fold(unit, borrow)?;
+        let (unit, text) = clang::parse(source, path, options)?;
         let prefixes = (1..)
             .map(|number| if number == 1 { "lxopt_".into() } else { format!("lxopt{number}_") });
         let prefix =
             prefixes.into_iter().find(|prefix| !source.contains(prefix)).unwrap_or_default();
         let (hosts, diagnostics) = find::regions(&unit, &text, options, &prefix)?;
-        Ok(Self { source: source.into(), prefix, hosts, diagnostics })
+        let stamps = host::stamps(&unit, &text, options, &prefix);
+        Ok(Self { source: source.into(), prefix, hosts, stamps, diagnostics })
     }
 
     /// One function for each region.

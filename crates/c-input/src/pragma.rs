@@ -135,6 +135,19 @@ pub(crate) fn check_movable(text: &Text, span: Span) -> Result<(), (Span, String
     }
 }
 
+/// Whether the directives in a function's text allow it to be inlined.
+pub(crate) fn check_inlinable(text: &Text, function: &crate::ast::Function) -> Result<(), String> {
+    let name = &function.name;
+    match function.span {
+        Some(_) => check_movable(text, function.body.span)
+            .map_err(|(_, why)| format!("in '{name}', {why}")),
+        None if function.words.iter().any(|word| word == "#") => {
+            Err(format!("a directive stands in '{name}'"))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Deferred {
     /// Marks `stmt` as the place of this pragma, which joins `all`.
     pub(crate) fn mark(&self, stmt: &mut Stmt, all: &mut Vec<Self>) {

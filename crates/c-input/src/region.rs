@@ -4,6 +4,7 @@ use itertools::Itertools;
 use lxopt_guard::Guard;
 use lxopt_ir::{Diagnostic, Function, Scalar, Span};
 
+use crate::ast::Loan;
 use crate::cell::Cell;
 
 /// How C passes one argument of an IR function.
@@ -46,7 +47,10 @@ pub(crate) struct Region {
     pub(crate) preconditions: Vec<String>,
     /// The first branch that the guard has to rule out.
     pub(crate) rare: Option<Span>,
+    /// The functions that it has inlined, except through loans.
     pub(crate) inlined: Vec<String>,
+    /// Each with the statement that first needs it.
+    pub(crate) loans: Vec<(Loan, Span)>,
     pub(crate) externs: Vec<lxopt_ir::Extern>,
     pub(crate) warnings: Vec<Diagnostic>,
 }
@@ -70,6 +74,11 @@ pub(crate) struct Outlined {
 }
 
 impl Region {
+    /// A statement for whose sake the original text may run even on large, separate arrays.
+    pub(crate) fn doubt(&self) -> Option<Span> {
+        self.rare.or(self.loans.first().map(|loan| loan.1))
+    }
+
     pub(crate) fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.kernel.arguments.iter().filter_map(|argument| match argument {
             Argument::Result(cell) => Some(cell),

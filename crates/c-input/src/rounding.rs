@@ -7,7 +7,7 @@
 use lxopt_ir::{BinaryOp, Scalar, Span};
 
 use crate::ast::{Expr, ExprKind, Stmt, StmtKind};
-use crate::lower::Host;
+use crate::host::Host;
 use crate::region::Region;
 use crate::text::{Text, contains};
 
@@ -107,7 +107,7 @@ impl Products {
 }
 
 /// A compiler turns `pow(x, 2)` into a product too.
-fn is_product(expr: &Expr) -> bool {
+pub(crate) fn is_product(expr: &Expr) -> bool {
     let multiplies = match &expr.kind {
         ExprKind::Binary(op, ..) | ExprKind::Assign(Some(op), ..) => *op == BinaryOp::Mul,
         ExprKind::Call(name, _) => matches!(name.as_str(), "pow" | "powf"),

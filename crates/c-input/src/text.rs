@@ -234,6 +234,10 @@ impl<'s> Text<'s> {
         (!since.iter().any(|line| line.words == ["undef", name])).then_some(definition)
     }
 
+    pub(crate) fn is_ever_macro(&self, name: &str) -> bool {
+        self.macros.contains_key(name)
+    }
+
     /// Whether a token is `_Pragma`, or a macro that may expand to one.
     pub(crate) fn hides_pragma(&self, token: Token) -> bool {
         let mut names = indexmap::IndexSet::from([self.spelling(token)]);

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use lxopt_emit_c::Contraction;
 use lxopt_ir::{Diagnostic, Expr, Function, Module, Scalar, Span, Stmt, attr};
 
+use crate::ast::Loan;
 use crate::cell::Cell;
-use crate::region::{Argument, Callable, Outlined, Site, c_type};
+use crate::region::{Argument, Callable, Site, c_type};
 use crate::{File, as_read, rounding, self_check, small};
 
 /// How to write a file.
@@ -20,6 +21,9 @@ pub struct WriteOptions {
     /// Whether floating-point results have to keep every bit.
     pub is_strict: bool,
 }
+
+/// A span of the source, and the texts that go before and after it.
+type Edit = (Span, [String; 2]);
 
 /// The block before one function, as it grows.
 pub(crate) struct Writer<'a> {
@@ -35,7 +39,7 @@ pub(crate) struct Writer<'a> {
 impl File {
     /// The file with the functions of `transformed` in place of its regions, and a remark on each.
     pub fn write(&self, transformed: &Module, options: WriteOptions) -> (String, Vec<Diagnostic>) {
-        let (mut edits, mut diagnostics) = (Vec::new(), Vec::new());
+        let (mut edits, mut diagnostics, mut rewritten) = (Vec::new(), Vec::new(), Vec::new());
         for (number, host) in (1..).zip(&self.hosts) {
             let (prefix, own_prefix) = (&self.prefix, format!("{}{number}_", self.prefix));
             let mut writer = Writer {
@@ -66,10 +70,24 @@ impl File {
             let products = changed.iter().filter(|_| options.is_strict);
             edits.extend(products.flat_map(|(site, _)| site.products.edits(prefix)).unique());
             if !changed.is_empty() {
-                let block = self.block(host, changed.iter().map(|pair| pair.0), writer);
-                let span = Span { start: host.insertion.0, end: host.insertion.0 };
-                edits.push((span, [block, String::new()]));
+                let text = writer.definitions(&changed.iter().map(|pair| pair.0).collect_vec());
+                edits.push(self.block(
+                    host.insertion,
+                    &format!("the loops of {}", host.name),
+                    &text,
+                    options,
+                ));
             }
+            rewritten.extend(changed.iter().map(|(site, _)| site.region.span));
+        }
+        for stamp in &self.stamps {
+            let text = stamp.definition(&self.prefix, options.is_strict.then_some(&rewritten));
+            edits.push(self.block(
+                stamp.insertion,
+                &format!("the stamp of {}", stamp.function),
+                &text,
+                options,
+            ));
         }
         (self.edited(edits), diagnostics)
     }
@@ -79,48 +97,31 @@ impl File {
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
-    fn block<'a>(
+    /// The edit that inserts `text` at a place, with the helpers that it may use.
+    fn block(
         &self,
-        host: &Outlined,
-        sites: impl Iterator<Item = &'a Site>,
-        writer: Writer,
-    ) -> String {
-        let (offset, line) = host.insertion;
-        let starts_line = self.source[..offset]
-            .trim_start_matches('\u{feff}')
-            .chars()
-            .last()
-            .is_none_or(|last| last == '\n');
-        let mut block = format!(
-            "{}/* Added by lxopt: the loops of {}. */\n",
-            if starts_line { "" } else { "\n" },
-            host.name
-        );
+        (offset, line): (usize, usize),
+        title: &str,
+        text: &str,
+        options: WriteOptions,
+    ) -> Edit {
+        let before = self.source[..offset].trim_start_matches('\u{feff}');
+        let line_break = if before.is_empty() || before.ends_with('\n') { "" } else { "\n" };
         let helpers = [
             as_read::HELPERS,
             HELPERS,
-            if writer.options.is_strict { rounding::HELPERS } else { "" },
-            if writer.options.checks_itself { self_check::HELPERS } else { "" },
+            if options.is_strict { rounding::HELPERS } else { "" },
+            if options.checks_itself { self_check::HELPERS } else { "" },
         ];
-        block += &format!("#ifndef $HELPERS\n#define $HELPERS\n{}#endif\n", helpers.concat())
+        let helpers = format!("#ifndef $HELPERS\n#define $HELPERS\n{}#endif\n", helpers.concat())
             .replace('$', &self.prefix);
-        if writer.functions.iter().any(Function::is_spmd) {
-            block += &RANK_HELPERS.replace('$', &self.prefix);
-        }
-        let contraction =
-            if writer.options.is_strict { Contraction::Off } else { Contraction::Allowed };
-        block += &lxopt_emit_c::embedded(
-            &writer.functions,
-            writer.externs,
-            &writer.own_prefix,
-            contraction,
-        );
-        block.extend(sites.map(|site| site.as_read.as_str()));
-        format!("{block}#line {line}\n")
+        let block =
+            format!("{line_break}/* Added by lxopt: {title}. */\n{helpers}{text}#line {line}\n");
+        (Span { start: offset, end: offset }, [block, String::new()])
     }
 
     /// The source with two texts around each of some spans, which nest.
-    fn edited(&self, edits: Vec<(Span, [String; 2])>) -> String {
+    fn edited(&self, edits: Vec<Edit>) -> String {
         let insertions = edits.into_iter().flat_map(|(Span { start, end }, [before, after])| {
             [((start, true, Reverse(end)), before), ((end, false, Reverse(start)), after)]
         });
@@ -167,7 +168,10 @@ impl Writer<'_> {
             false if is_changed => "stays as it is: a macro hides a product that must not be fused",
             true if region.rare.is_some() => "is rewritten, for runs that take no rare branch",
             false => "stays as it is: no pass changed it",
-            true if region.guard.always_holds() && region.preconditions.is_empty() => {
+            true if region.guard.always_holds()
+                && region.preconditions.is_empty()
+                && region.loans.is_empty() =>
+            {
                 "is rewritten"
             }
             true => "is rewritten, behind a run-time test",
@@ -177,10 +181,34 @@ impl Writer<'_> {
             .iter()
             .find(|stmt| !stmt.kind.blocks().is_empty())
             .map_or(original.span, |first| first.span);
-        self.diagnostics
-            .push(Diagnostic::remark(span, format!("region '{}' {outcome}", original.name)));
+        let mut message = format!("region '{}' {outcome}", original.name);
+        if is_rewritten && !region.loans.is_empty() {
+            let names = region.loans.iter().map(|(loan, _)| format!("'{}'", loan.function));
+            message += &format!(", if it is linked with {} as read", names.format(", "));
+        }
+        self.diagnostics.push(Diagnostic::remark(span, message));
         self.diagnostics.extend(advice(original));
         is_rewritten.then_some(kernel)
+    }
+
+    /// All that the text around `sites` names.
+    fn definitions(&self, sites: &[&Site]) -> String {
+        let mut text = String::new();
+        if self.functions.iter().any(Function::is_spmd) {
+            text += &RANK_HELPERS.replace('$', self.prefix);
+        }
+        let mut externs = sites.iter().flat_map(|site| &site.region.externs);
+        if externs.any(|declared| declared.name.starts_with("lxopt_frexp")) {
+            text += crate::lower::FREXP_HELPERS;
+        }
+        let contraction =
+            if self.options.is_strict { Contraction::Off } else { Contraction::Allowed };
+        text +=
+            &lxopt_emit_c::embedded(&self.functions, self.externs, &self.own_prefix, contraction);
+        text.extend(sites.iter().map(|site| site.as_read.as_str()));
+        let loans = sites.iter().flat_map(|site| &site.region.loans).map(|(loan, _)| loan);
+        text.extend(loans.unique().map(Loan::declaration));
+        text
     }
 
     /// The text before a region's own, and the text after it.
@@ -193,6 +221,7 @@ impl Writer<'_> {
             .cloned()
             .chain([as_read::name(region, prefix)])
             .chain(self.options.is_strict.then(|| lxopt_emit_c::strictness_test(&self.own_prefix)))
+            .chain(region.loans.iter().map(|(loan, _)| loan.test(self.options.is_strict)))
             .chain(region.preconditions.iter().cloned())
             .join(" && ");
         let (mut checks, holds) = (Vec::new(), format!("&{prefix}holds"));
@@ -221,6 +250,8 @@ impl Writer<'_> {
             function = fast;
         }
         let mut before = format!("{{\n  _Bool {prefix}holds = {tests};\n");
+        // A dry run in the guard may start from the value in a cell.
+        before.extend(region.cells().map(|cell| format!("  {}\n", cell.declaration(prefix))));
         before.extend(checks.iter().map(|check| format!("  if ({prefix}holds)\n    {check}\n")));
         let kernel = Callable { function, arguments: region.kernel.arguments.clone() };
         let mut call = self.call(&kernel, &format!("{name}_fast"), None);
@@ -232,13 +263,12 @@ impl Writer<'_> {
         } else {
             Default::default()
         };
-        let cells = region.cells().map(|cell| cell.declaration(prefix) + "\n");
         if let Some([ahead, behind]) = (self.options.checks_itself && on_root.is_none())
             .then(|| self.checked(region, site.lines[0], &call))
             .flatten()
         {
             return [
-                format!("{before}  {{ {}{ahead}\n  {{{strictness}", cells.format("    ")),
+                format!("{before}  {{\n{ahead}\n  {{{strictness}"),
                 format!("{end}  }}\n{behind}  }}\n}}"),
             ];
         }
@@ -246,7 +276,6 @@ impl Writer<'_> {
             on_root.iter().map(|_| format!("  {prefix}FROM_ROOT(_Bool, {prefix}holds);\n")),
         );
         before += &format!("  if ({prefix}holds) {{\n");
-        before.extend(cells.map(|cell| format!("    {cell}")));
         before += &format!("    {call}\n");
         before.extend(region.cells().map(|cell| format!("    {}\n", cell.update(prefix))));
         let shared = region.cells().filter_map(|cell| match cell {

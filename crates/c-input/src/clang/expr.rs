@@ -224,7 +224,7 @@ impl<'a> Importer<'a> {
             return self.other("a call through a pointer", cursor);
         };
         self.current.seen.extend(callee.name_offset());
-        let name = function.spelling();
+        let mut name = function.spelling();
         self.current.is_irregular |=
             name.contains("setjmp") || name.ends_with("fork") || name == "getcontext";
         if (name.starts_with("__builtin_inf")
@@ -240,7 +240,13 @@ impl<'a> Importer<'a> {
             });
         let has = |attribute| function.children().iter().any(|child| child.kind() == attribute);
         let is_const = is_of_library || has(CXCursor_ConstAttr);
-        if (is_const || has(CXCursor_PureAttr))
+        if is_of_library && self.library.is_some() {
+            // The file that borrows the call may not include <math.h>.
+            name.insert_str(0, "__builtin_");
+            self.unit
+                .pure_functions
+                .insert(name.clone(), PureFunction { declared: 0, reads_memory: false });
+        } else if (is_const || has(CXCursor_PureAttr))
             && !name.starts_with("__builtin")
             && function.ty().has_fixed_parameters()
             && self.library.is_none()
@@ -258,7 +264,8 @@ impl<'a> Importer<'a> {
         if let Some(definition) = definition {
             self.wanted.entry(name.clone()).or_insert(definition);
         } else if self.library.is_some() {
-            self.current.is_irregular |= self.unit.functions.contains_key(&name);
+            self.current.is_irregular |= self.unit.functions.contains_key(&name)
+                || has(CXCursor_AsmLabelAttr) && !function.is_in_system_header();
         }
         ExprKind::Call(name, arguments.iter().map(|argument| self.expr(*argument)).collect())
     }

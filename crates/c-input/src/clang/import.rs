@@ -8,7 +8,9 @@ use lxopt_ir::Span;
 
 use super::api::{Constant, Cursor};
 use super::types;
-use crate::ast::{CVar, Claim, Fact, Function, LARGEST_CALLEE, Storage, Type, Unit, Variable};
+use crate::ast::{
+    CVar, Claim, Fact, Function, LARGEST_CALLEE, Linkage, Storage, Type, Unit, Variable,
+};
 use crate::text::Text;
 
 pub(super) struct Importer<'a> {
@@ -35,7 +37,7 @@ pub(super) struct Current {
 }
 
 /// The functions that a file itself defines.
-fn definitions<'a>(top: &[Cursor<'a>]) -> impl Iterator<Item = (String, Cursor<'a>)> {
+pub(super) fn definitions<'a>(top: &[Cursor<'a>]) -> impl Iterator<Item = (String, Cursor<'a>)> {
     let is_defined_here = |cursor: &&Cursor| {
         cursor.kind() == CXCursor_FunctionDecl
             && cursor.span().is_some()
@@ -54,29 +56,18 @@ pub(super) fn unit<'a>(top: &[Cursor<'a>], text: &'a Text<'a>) -> Unit {
     importer.finish()
 }
 
-/// Adds to `unit` those of the `missing` functions that the file at `path` defines.
-pub(super) fn borrow<'a>(
-    unit: Unit,
-    missing: &HashSet<String>,
-    (path, top, text): (&'a str, &[Cursor<'a>], &'a Text<'a>),
-) -> Unit {
-    let wanted = definitions(top)
-        .filter(|(name, cursor)| missing.contains(name) && cursor.has_external_linkage());
-    let own = unit.functions.len();
-    let mut unit = Importer::new(unit, text, wanted.collect(), Some(path)).finish();
-    for function in unit.functions.values_mut().skip(own) {
-        // Nothing that the other file declares can be named in this one.
-        (function.span, function.words, function.facts) = Default::default();
-        function.body.walk_exprs(&mut |node| {
-            function.is_irregular |=
-                node.as_var().is_some_and(|var| unit.variables[var].storage == Storage::Static);
-        });
+fn linkage(function: Cursor) -> Linkage {
+    let is_special = |own: &Cursor| own.is_attribute() && own.kind() != CXCursor_VisibilityAttr;
+    match function.has_external_linkage() {
+        false => Linkage::Static,
+        true if function.is_inline() => Linkage::Inline,
+        true if function.children().iter().any(is_special) => Linkage::Attributed,
+        true => Linkage::External,
     }
-    unit
 }
 
 impl<'a> Importer<'a> {
-    fn new(
+    pub(super) fn new(
         unit: Unit,
         text: &'a Text<'a>,
         wanted: IndexMap<String, Cursor<'a>>,
@@ -85,7 +76,7 @@ impl<'a> Importer<'a> {
         Self { text, unit, variables: HashMap::new(), wanted, current: Current::default(), library }
     }
 
-    fn finish(mut self) -> Unit {
+    pub(super) fn finish(mut self) -> Unit {
         let mut next = 0;
         while let Some((name, &cursor)) = self.wanted.get_index(next) {
             self.function(name.clone(), cursor);
@@ -118,9 +109,11 @@ impl<'a> Importer<'a> {
         let mut function = Function {
             name,
             span,
-            is_inline_definition: cursor.is_inline() && cursor.has_external_linkage(),
+            linkage: linkage(cursor),
             is_replaceable: cursor.has_external_linkage()
                 && cursor.children().iter().any(|child| child.kind() == CXCursor_UnexposedAttr),
+            is_portable: false,
+            loan: None,
             result: self.unit.variables.push(result),
             params,
             unseen: names.map(|(_, name)| name.to_owned()).collect(),
@@ -133,7 +126,20 @@ impl<'a> Importer<'a> {
             flow: Default::default(),
         };
         function.flow = crate::flow::Flow::of(&function, &self.unit.variables);
+        function.is_portable = self.is_portable(&function);
         self.unit.functions.insert(function.name.clone(), function);
+    }
+
+    fn is_portable(&self, function: &Function) -> bool {
+        let mut names_static = false;
+        function.body.walk_exprs(&mut |node| {
+            names_static |= node
+                .as_var()
+                .is_some_and(|var| self.unit.variables[var].storage == Storage::Static);
+        });
+        function.statements <= LARGEST_CALLEE
+            && !(names_static || function.is_irregular || function.is_replaceable)
+            && crate::pragma::check_inlinable(self.text, function).is_ok()
     }
 
     /// The whole text of a node, or nothing if it is in a header.

@@ -4,57 +4,45 @@
 #![allow(non_upper_case_globals)]
 
 mod api;
+mod borrow;
 mod expr;
 mod import;
 mod stmt;
 mod types;
 
-use std::collections::HashSet;
-
 use clang_sys::*;
 use indexmap::IndexMap;
 use lxopt_ir::Span;
 
-use crate::Error;
-use crate::ast::{ExprKind, Unit};
+use crate::ast::{Function, Unit};
 use crate::text::{Macro, Text};
+use crate::{Error, Options, stamp};
 use api::{Cursor, Parsed};
 
-/// Parses `source` as the file `path`.
+/// Parses `source` as the file `path`, and adds what it may inline from other files.
 pub(crate) fn parse<'s>(
     source: &'s str,
     path: &str,
-    flags: &[String],
+    options: &Options,
 ) -> Result<(Unit, Text<'s>), Error> {
+    let flags = &options.flags;
     let parsed = Parsed::new(source, path, flags)?;
     let top = parsed.root().children();
     let text = read_text(&parsed, &top, source);
-    let unit = import::unit(&top, &text);
+    let mut unit = import::unit(&top, &text);
+    if options.siblings.is_some() {
+        // A stamp speaks of this file alone, so it is named before anything is borrowed.
+        let stamp = |own: &Function| {
+            let name = stamp::name(own, &unit, flags)?;
+            Some((name, unit.with_callees(own).iter().map(|part| part.name.clone()).collect()))
+        };
+        unit.stamps = unit.functions.values().filter_map(stamp).collect();
+    }
+    options.libraries.iter().try_for_each(|path| borrow::from_library(&mut unit, path, flags))?;
+    if let Some(find) = &options.siblings {
+        borrow::from_siblings(&mut unit, (&top, &text), find, flags);
+    }
     Ok((unit, text))
-}
-
-/// Adds the functions that `unit` calls and lacks, as far as the file at `path` defines them.
-pub(crate) fn borrow(unit: Unit, path: &str, flags: &[String]) -> Result<Unit, Error> {
-    let source = std::fs::read_to_string(path)
-        .map_err(|error| Error::Library(format!("cannot read '{path}': {error}")))?;
-    let mut missing = HashSet::new();
-    for function in unit.functions.values() {
-        function.body.walk_exprs(&mut |node| match &node.kind {
-            ExprKind::Call(name, _) if !unit.functions.contains_key(name) => {
-                missing.extend(source.contains(name).then(|| name.clone()));
-            }
-            _ => {}
-        });
-    }
-    if missing.is_empty() {
-        return Ok(unit);
-    }
-    let parsed = Parsed::new(&source, path, flags).map_err(|error| match error {
-        Error::DoesNotCompile(messages) => Error::Library(messages[0].text.clone()),
-        other => other,
-    })?;
-    let top = parsed.root().children();
-    Ok(import::borrow(unit, &missing, (path, &top, &read_text(&parsed, &top, &source))))
 }
 
 fn read_text<'s>(parsed: &Parsed, top: &[Cursor], source: &'s str) -> Text<'s> {

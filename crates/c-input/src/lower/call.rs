@@ -14,7 +14,7 @@ impl<'a> Lowering<'a> {
         name: &'a str,
         arguments: &'a [ast::Expr],
     ) -> Lowered<Value> {
-        match self.host.unit.functions.get(name) {
+        match self.host.callee(name) {
             Some(callee)
                 if callee.statements <= LARGEST_CALLEE && !callee.is_irregular
                     || self.pure_function(name).is_none() =>
@@ -34,30 +34,30 @@ impl<'a> Lowering<'a> {
         let name = callee.name.as_str();
         let is_recursive =
             self.calls.iter().chain([&self.host.function]).any(|active| active.name == name);
+        let spelled = &self.variable(callee.result).name;
         if is_recursive
             || callee.is_irregular
             || callee.params.len() != arguments.len()
             || callee.is_replaceable
             || self.variable(callee.result).ty != call.ty
         {
-            return self.unmodelled(call.span, format_args!("a call of '{name}'"));
+            return self.unmodelled(call.span, format_args!("a call of '{spelled}'"));
         }
         if callee.statements > LARGEST_CALLEE {
-            return self.decline(call.span, format!("'{name}' is too large to inline"));
+            return self.decline(call.span, format!("'{spelled}' is too large to inline"));
         }
-        if callee.span.is_none() && callee.words.iter().any(|word| word == "#") {
-            return self.decline(call.span, format!("a directive stands in '{name}'"));
-        }
-        if callee.span.is_some() {
-            crate::pragma::check_movable(self.host.text, callee.body.span)
-                .or_else(|(_, reason)| self.decline(call.span, format!("in '{name}', {reason}")))?;
-        }
+        crate::pragma::check_inlinable(self.host.text, callee)
+            .or_else(|why| self.decline(call.span, why))?;
         let mut values = Vec::new();
         for (argument, &param) in arguments.iter().zip(&callee.params) {
             let value = self.value(argument)?;
             values.push(self.coerced(value, &self.variable(param).ty, argument.span)?);
         }
-        self.inlined.insert(name);
+        match &callee.loan {
+            Some(loan) => drop(self.border.loans.entry(loan.clone()).or_insert(self.here)),
+            None if self.calls.iter().any(|caller| caller.loan.is_some()) => {}
+            None => drop(self.inlined.insert(name)),
+        }
         self.calls.push(callee);
         let outer_loops = std::mem::take(&mut self.breaks);
         let result = self.body_of(callee, values)?;

@@ -282,6 +282,7 @@ impl<'a> Lowering<'a> {
                 .filter(|test| test != "1")
                 .collect(),
             inlined: self.inlined.into_iter().map(str::to_owned).collect(),
+            loans: self.border.loans.into_iter().collect(),
             externs,
             warnings: self.warnings,
         })

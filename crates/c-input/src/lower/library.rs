@@ -6,7 +6,20 @@ use super::address::Address;
 use super::hoist::Control;
 use super::number::Number;
 use super::{Declined, Lowered, Lowering, Stop, Value};
-use crate::ast::{self, ExprKind};
+use crate::ast::{self, ExprKind, StmtKind};
+
+/// What a kernel that calls `frexp` needs before it.
+pub(crate) const FREXP_HELPERS: &str = "\
+#ifndef lxopt_FREXP
+#define lxopt_FREXP(T, f) \\
+  static __inline__ __attribute__((__unused__)) T lxopt_##f##_fraction(T lxopt_x) { \\
+    int lxopt_e; return __builtin_##f(lxopt_x, &lxopt_e); } \\
+  static __inline__ __attribute__((__unused__)) int lxopt_##f##_exponent(T lxopt_x) { \\
+    int lxopt_e = 0; return (void)__builtin_##f(lxopt_x, &lxopt_e), lxopt_e; }
+lxopt_FREXP(float, frexpf)
+lxopt_FREXP(double, frexp)
+#endif
+";
 
 impl<'a> Lowering<'a> {
     pub(super) fn library_call(
@@ -21,6 +34,13 @@ impl<'a> Lowering<'a> {
         let number = match (call.ty.scalar(), plain, arguments) {
             (_, "memset" | "memcpy" | "memmove", [to, from, bytes]) => {
                 return self.fill(call, plain, [to, from, bytes]);
+            }
+            (Some(ty @ Scalar::F64), "frexp", [value, exponent])
+            | (Some(ty @ Scalar::F32), "frexpf", [value, exponent])
+                if value.ty == call.ty
+                    && exponent.ty.target() == Some(&ast::Type::Number(Scalar::I32)) =>
+            {
+                self.frexp(plain, ty, value, exponent)?
             }
             (Some(_), "expect", [value, _]) => self.number(value)?,
             (Some(ty), "isnan", [value]) if value.ty.scalar().is_some_and(Scalar::is_float) => {
@@ -48,31 +68,44 @@ impl<'a> Lowering<'a> {
                     self.border.reader.get_or_insert((self.here, name.into()));
                 }
                 let operands = self.operands(arguments)?;
-                let params =
-                    operands.iter().map(|operand| self.function.type_of(operand).scalar).collect();
-                self.externs.insert(
-                    name.into(),
-                    Extern { name: name.into(), params, result, span: self.here },
-                );
-                Number::opaque(Expr::Call(name.into(), result, operands), result)
+                self.external(name, result, operands)
             }
             _ => return self.unmodelled(call.span, format_args!("a call of '{name}'")),
         };
         Ok(Value::Number(number))
     }
 
+    /// A call of a function of its operands alone.
+    fn external(&mut self, name: &str, result: Scalar, operands: Vec<Expr>) -> Number {
+        let params = operands.iter().map(|operand| self.function.type_of(operand).scalar).collect();
+        self.externs
+            .insert(name.into(), Extern { name: name.into(), params, result, span: self.here });
+        Number::opaque(Expr::Call(name.into(), result, operands), result)
+    }
+
+    /// Each of its two results comes from a function of [`FREXP_HELPERS`].
+    fn frexp(
+        &mut self,
+        name: &str,
+        ty: Scalar,
+        value: &'a ast::Expr,
+        exponent: &'a ast::Expr,
+    ) -> Lowered<Number> {
+        let value = self.number(value)?;
+        let value = self.kept_number(value).expr;
+        let Value::Pointer(place) = self.value(exponent)? else {
+            return self.unmodelled(exponent.span, "this pointer");
+        };
+        let power =
+            self.external(&format!("lxopt_{name}_exponent"), Scalar::I32, vec![value.clone()]);
+        self.write(&place, Value::Number(power), false)?;
+        Ok(self.external(&format!("lxopt_{name}_fraction"), ty, vec![value]))
+    }
+
     /// The kernel stands before the host, so the declaration must too.
     pub(super) fn pure_function(&self, name: &str) -> Option<&'a ast::PureFunction> {
         let known = self.host.unit.pure_functions.get(name)?;
         self.host.function.span.is_some_and(|host| known.declared < host.start).then_some(known)
-    }
-
-    /// Whether [`Self::library_call`] may know what a call does.
-    pub(super) fn is_of_library(&self, call: &ast::Expr, name: &str) -> bool {
-        let plain = name.strip_prefix("__builtin_").unwrap_or(name);
-        ["memset", "memcpy", "memmove", "expect", "isnan", "abs", "labs", "llabs"].contains(&plain)
-            || call.ty.scalar().is_some_and(|ty| math_function(plain, ty).is_some())
-            || self.pure_function(name).is_some()
     }
 
     /// Makes sure that a `pure` function, which may read whatever has escaped, cannot see the region's stores.
@@ -192,6 +225,33 @@ impl<'a> Lowering<'a> {
             _ if size == 1 => self.extent(bytes),
             _ => Ok(None),
         }
+    }
+}
+
+/// Whether it is a function of the C library that [`Lowering::library_call`] may know.
+pub(super) fn is_modelled_call(call: &ast::Expr, name: &str) -> bool {
+    let plain = name.strip_prefix("__builtin_").unwrap_or(name);
+    ["memset", "memcpy", "memmove", "expect", "isnan", "abs", "labs", "llabs", "frexp", "frexpf"]
+        .contains(&plain)
+        || call.ty.scalar().is_some_and(|ty| math_function(plain, ty).is_some())
+}
+
+/// Whether a statement calls an unknown function outside any branch, so that it is never modelled.
+pub(crate) fn always_calls_out(stmt: &ast::Stmt, unit: &ast::Unit) -> bool {
+    let branches = matches!(stmt.kind, StmtKind::If(..) | StmtKind::Switch(..));
+    stmt.exprs().into_iter().any(|expr| calls_out(expr, unit))
+        || !branches && stmt.children().into_iter().any(|child| always_calls_out(child, unit))
+}
+
+fn calls_out(expr: &ast::Expr, unit: &ast::Unit) -> bool {
+    let is_known = |name| match unit.functions.get(name) {
+        Some(callee) => callee.is_portable,
+        None => is_modelled_call(expr, name) || unit.pure_functions.contains_key(name),
+    };
+    match &expr.kind {
+        ExprKind::Conditional(test, ..) => calls_out(test, unit),
+        ExprKind::Call(name, _) if !is_known(name.as_str()) => true,
+        _ => expr.operands().into_iter().any(|operand| calls_out(operand, unit)),
     }
 }
 

@@ -30,11 +30,13 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use lxopt_ir::{Block, Expr, Function, Scalar, Span, Stmt, VarId};
 
-use crate::ast::{self, CVar, Storage, Unit};
+use crate::ast::{self, CVar, Storage};
+use crate::host::Host;
 use crate::region::{Argument, Region};
-use crate::text::{Text, contains};
+use crate::text::contains;
 use address::Address;
 use hoist::Control;
+pub(crate) use library::{FREXP_HELPERS, always_calls_out};
 use number::{Need, Number};
 
 /// How many C statements a region may have, with each call inlined.
@@ -60,18 +62,6 @@ pub(crate) enum Stop {
 }
 
 type Lowered<T> = Result<T, Stop>;
-
-/// The function that holds a region, and its surroundings.
-#[derive(Clone, Copy)]
-pub(crate) struct Host<'a> {
-    pub(crate) unit: &'a Unit,
-    pub(crate) text: &'a Text<'a>,
-    pub(crate) function: &'a ast::Function,
-    /// Whether it has pragmas under which other threads may share its variables.
-    pub(crate) is_threaded: bool,
-    /// Whether the compiler is told that memory may be accessed through any type.
-    pub(crate) allows_punning: bool,
-}
 
 #[derive(Clone, PartialEq)]
 enum Value {
@@ -120,6 +110,8 @@ struct Border {
     rare: Option<Span>,
     /// The pointers that the region leaves rotated, and by how many turns.
     rotated: Option<(rotation::Rotation, Expr)>,
+    /// The functions of sibling files that are inlined, each with the statement that first does so.
+    loans: IndexMap<ast::Loan, Span>,
     /// The first call of a function that reads memory, and its name.
     reader: Option<(Span, String)>,
 }
@@ -232,7 +224,9 @@ impl<'a> Lowering<'a> {
         let is_here =
             self.calls.is_empty() && contains(self.span, span) || self.here == Span::default();
         let reason = match self.calls.last() {
-            Some(callee) => format!("in '{}', {}", callee.name, reason.into()),
+            Some(callee) => {
+                format!("in '{}', {}", self.variable(callee.result).name, reason.into())
+            }
             None => reason.into(),
         };
         Err(Stop::Declined(Declined {

@@ -7,6 +7,7 @@
 use lxopt_ir::Expr;
 
 use super::hoist::Control;
+use super::library::is_modelled_call;
 use super::{Lowered, Lowering, Stop};
 use crate::ast::{self, ExprKind, StmtKind};
 
@@ -55,21 +56,25 @@ impl Lowering<'_> {
                 self.reports(first, true, depth) || self.reports(then, is_unused, depth)
             }
             ExprKind::Cast(inner) => self.reports(inner, is_unused, depth),
-            ExprKind::Call(name, arguments) => match self.host.unit.functions.get(name) {
-                Some(callee) if callee.statements <= ast::LARGEST_CALLEE => {
-                    let body = certain_part(&[&callee.body]);
-                    depth < DEEPEST_REPORT
-                        && body.iter().any(|own| self.stmt_reports(own, depth + 1))
+            ExprKind::Call(name, arguments) => {
+                let is_text = |own: &ast::Expr| matches!(own.without_casts().kind, ExprKind::Text);
+                let looks_so = arguments.iter().any(is_text)
+                    || is_unused && arguments.iter().all(|own| own.ty.scalar().is_some())
+                    || depth > 0 && name.contains("printf");
+                match self.host.callee(name) {
+                    Some(callee) if callee.statements <= ast::LARGEST_CALLEE => {
+                        let body = certain_part(&[&callee.body]);
+                        looks_so && callee.loan.is_some()
+                            || depth < DEEPEST_REPORT
+                                && body.iter().any(|own| self.stmt_reports(own, depth + 1))
+                    }
+                    _ => {
+                        looks_so
+                            && !is_modelled_call(expr, name)
+                            && self.pure_function(name).is_none()
+                    }
                 }
-                _ if self.is_of_library(expr, name) => false,
-                _ => {
-                    let is_text =
-                        |own: &ast::Expr| matches!(own.without_casts().kind, ExprKind::Text);
-                    arguments.iter().any(is_text)
-                        || is_unused && arguments.iter().all(|own| own.ty.scalar().is_some())
-                        || depth > 0 && name.contains("printf")
-                }
-            },
+            }
             _ => false,
         }
     }

@@ -40,6 +40,12 @@ impl Address {
         Some(self.origin(self.steps.iter().rposition(|step| *step == Step::Row)?))
     }
 
+    /// The key of its table. The same rows make another if more of the pointers to them are loaded beforehand.
+    fn table_key(&self, ty: Scalar) -> String {
+        let loads = self.steps.iter().filter(|step| **step == Step::Row).count();
+        format!("{}[{ty}, {loads}]", self.row().unwrap_or_default())
+    }
+
     /// Whether two IR arrays are members of different types in the same rows of structs.
     pub(super) fn shares_rows_with(&self, other: &Self) -> bool {
         self.row().is_some() && self.row() == other.row() && self.ty != other.ty
@@ -94,11 +100,11 @@ impl Lowering<'_> {
         if place.is_in_plain_rows() {
             return Ok((place.key(), place.subscripts().cloned().collect()));
         }
-        let Some(((subscripts, tests), row)) = place.levels().zip(place.row()) else {
+        let Some((subscripts, tests)) = place.levels() else {
             let name = name_for(&place.key());
             return self.unmodelled(self.here, format_args!("the layout of '{name}'"));
         };
-        let key = format!("{row}[{ty}]");
+        let key = place.table_key(ty);
         let has_type = format!("$IS({}, {})", place.key(), crate::region::c_type(ty));
         self.border
             .layouts
@@ -132,7 +138,7 @@ impl Lowering<'_> {
             }
         }
         let first = place.steps.iter().position(|step| *step == Step::Row).unwrap_or_default();
-        let key = format!("{}[{ty}]", place.row().unwrap_or_default());
+        let key = place.table_key(ty);
         let argument = Argument::Array {
             text: format!("&{}", place.origin(first)),
             element: (place.key(), ty),

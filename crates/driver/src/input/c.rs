@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use lxopt_c_input::{Error, File, Options, WriteOptions, flags_for_parsing, flags_from_database};
+use lxopt_ir::Diagnostic;
 use lxopt_pass::FpMode;
 
 use crate::{Failure, Input, Language, Session, source};
@@ -45,6 +46,14 @@ pub(crate) struct CArgs {
     /// Inline the small functions that these other C files of the program define
     #[arg(long, value_name = "FILE", value_delimiter = ',')]
     inline_from: Vec<String>,
+
+    /// Inline the small functions of the C files in the same directory, where the program proves to be linked with them
+    #[arg(long, overrides_with = "no_siblings")]
+    siblings: bool,
+
+    /// Undo --siblings, which lxcc gives by default
+    #[arg(long, overrides_with = "siblings")]
+    no_siblings: bool,
 
     /// Rewrite every region that is modelled, also if no pass has changed it
     #[arg(long)]
@@ -95,7 +104,11 @@ impl CArgs {
         let valued = lists
             .into_iter()
             .flat_map(|(name, values)| values.iter().map(move |value| format!("--{name}={value}")));
-        let flags = [(self.outline, "--outline"), (self.self_check, "--self-check")];
+        let flags = [
+            (self.siblings, "--siblings"),
+            (self.outline, "--outline"),
+            (self.self_check, "--self-check"),
+        ];
         let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
         std::iter::once(format!("-I{}", beside.display()))
             .chain(self.preprocessor_flags())
@@ -121,8 +134,12 @@ impl CArgs {
     }
 }
 
+pub(super) fn check_depth(text: &str) -> Result<(), Diagnostic> {
+    super::depth::check(text, b",{};#")
+}
+
 fn read(session: &Session) -> Result<Input> {
-    super::depth::check(&session.source.text, b",{};#")?;
+    check_depth(&session.source.text)?;
     prepare_libclang();
     let (args, source) = (&session.args.c, session.source);
     let flags = args.compiler_flags(&session.args.file)?;
@@ -131,6 +148,9 @@ fn read(session: &Session) -> Result<Input> {
         only: args.only.clone(),
         skip: args.skip.clone(),
         libraries: args.inline_from.clone(),
+        siblings: source.path.clone().filter(|_| args.siblings).map(|path| {
+            Box::new(move |functions: &[&str]| super::siblings::defining(&path, functions)) as _
+        }),
     };
     let file = match File::read(&source.text, &source.name(), &options) {
         Err(Error::DoesNotCompile(messages)) => {

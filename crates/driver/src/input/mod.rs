@@ -9,6 +9,7 @@ pub(crate) mod mlir;
 #[cfg(not(feature = "mlir"))]
 #[path = "without_mlir.rs"]
 mod mlir;
+mod siblings;
 
 use std::path::Path;
 

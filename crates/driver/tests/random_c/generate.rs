@@ -106,6 +106,17 @@ impl Generator {
         }
     }
 
+    /// A pointer with room for 40 elements.
+    fn row(&mut self) -> String {
+        let i = self.small();
+        match self.pick(&self.arrays.clone()) % 4 {
+            0 => format!("a + ({i}) * n"),
+            1 => format!("&b[{i}]"),
+            2 => format!("g[{i} + 24]"),
+            _ => format!("r[{i} + 24] + 2"),
+        }
+    }
+
     fn real(&mut self, depth: usize) -> String {
         if depth == 0 {
             return match self.rng.usize(..10) {
@@ -115,7 +126,9 @@ impl Generator {
             };
         }
         let (x, y) = (self.real(depth - 1), self.real(depth - 1));
-        match self.rng.usize(..12) {
+        match self.rng.usize(..15) {
+            12 => format!("far_value({x}, {y})"),
+            13 => format!("({x} + far_sum({}, {}, {}))", self.row(), self.row(), self.small()),
             0 => format!("sqrt(fabs((double){x}))"),
             1 => format!("blend({x}, {y})"),
             2 => format!("({x} {} {y} ? {x} : {y})", self.pick(&["<", ">", "<=", ">="])),
@@ -156,7 +169,16 @@ impl Generator {
     fn statement(&mut self) -> String {
         let depth = self.rng.usize(..3);
         let (place, value, i) = (self.real_place(), self.real(depth), self.small());
-        match self.rng.usize(..36) {
+        match self.rng.usize(..42) {
+            21 | 22 => format!(
+                "far_update({}, {}, {value}, {});",
+                self.row(),
+                self.row(),
+                self.pick(&["n", "m", &i])
+            ),
+            23 => format!("{{ double low; far_split({value}, &low, &b[{i}]); {place} += low; }}"),
+            24 => format!("pairs[{i} + 24][2] = far_pair(pairs[25][({i}) / 2 + 12], {value});"),
+            25 => format!("t = frexp({value}, &p[{i}]);"),
             16 => format!("if ({} > 1.5 && {}) report({i});", self.real_place(), self.test()),
             17 => format!("if ({}) {{ note(t); return; }}", self.test()),
             18 => format!(

@@ -18,7 +18,7 @@ static pair *pairs[64];
 static double **cube[64];
 static struct box box;
 static unsigned long long hash;
-long kernels_run;
+long kernels_run, stamps_found;
 
 static int clamp(int x, int low, int high) { if (x < low) return low; if (x > high) return high; return x; }
 static double blend(double x, double y) { return 0.25 * x + 0.5 * y; }
@@ -32,6 +32,10 @@ static void note(double x) {
 
 static pair turned(pair z) { return (pair){-z.im, z.re}; }
 static void report(int at) { note(at), note(pool[0][HALF + at]++), srand(1); }
+
+double far_value(double x, double y), far_sum(const double *x, const double *y, int n);
+void far_update(double *y, const double *x, double s, int n), far_split(double x, double *low, double *high);
+pair far_pair(pair z, double s);
 
 #define PARAMETERS int n, int m, size_t z, unsigned u, double *a, double *b, float *c, int *p, \
   unsigned char *q, double (*g)[64], double **r, double **h, struct box *s, struct point *v

@@ -71,7 +71,7 @@ impl Tools {
         let compiler = Some(words_of("LXCC_CC")?)
             .filter(|words| !words.is_empty())
             .unwrap_or(vec!["cc".into()]);
-        let mut optimizer_flags = words_of("LXOPT_FLAGS")?;
+        let mut optimizer_flags = [vec!["--siblings".into()], words_of("LXOPT_FLAGS")?].concat();
         if !optimizer_flags
             .iter()
             .any(|flag| flag.starts_with("-O") || flag.starts_with("--pass-pipeline"))
