@@ -4,7 +4,7 @@
 //! clang    libclang → `ast` (functions as plain data), `text` (tokens, directives, macros), `flow` (liveness)
 //! find     picks the longest runs of statements that `lower` can translate: the regions
 //! stamp    lets other files test, when they run, that a function which they inlined is the one defined here
-//! write    puts `if (guard) kernel(…); else { original }` in place of each region that changed
+//! write    puts `if (guard) kernel(…); else { original }` in place of each region that changed, as `dispatch` spells it
 //! ```
 //!
 //! `docs/c-input.md` says what is modelled.
@@ -13,6 +13,7 @@ mod as_read;
 mod ast;
 mod cell;
 mod clang;
+mod dispatch;
 mod find;
 mod fingerprint;
 mod flags;

@@ -4,8 +4,8 @@ use lxopt_guard::Extent;
 use lxopt_ir::{Access, BinaryOp, Diagnostic, Dim, Expr, Scalar, Shape, Span, Stmt};
 
 use crate::cell::Cell;
+use crate::dispatch::Writer;
 use crate::region::{Argument, Callable, Region, c_type};
-use crate::write::Writer;
 
 /// `$` stands for the prefix. A list of ranges is its length, and then a start, an end and an array's number
 /// for each. Two NaNs are equal, and so are floats within the relative tolerance.

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use lxopt_guard::simplified;
-use lxopt_ir::{Block, Expr, Function, Role, Stmt, StmtKind, VarId, attr, walk, walk_mut};
+use lxopt_guard::simplify_positions;
+use lxopt_ir::{Block, Function, Role, Stmt, StmtKind, VarId, attr, walk, walk_mut};
 
 type Vars = HashSet<VarId>;
 
@@ -13,7 +13,7 @@ const SWEEPS: usize = 3;
 
 pub(crate) fn tidy(function: &mut Function) {
     let mut body = std::mem::take(&mut function.body);
-    walk_mut(&mut body, &mut gather_terms);
+    simplify_positions(&mut body);
     for _ in 0..SWEEPS {
         sweep(function, &mut body, &mut Vars::new());
         let mut named = Vars::new();
@@ -30,24 +30,6 @@ pub(crate) fn tidy(function: &mut Function) {
     });
     function.body = body;
     function.normalize();
-}
-
-fn gather_terms(stmt: &mut Stmt) {
-    let gather = |expr: &mut Expr| *expr = simplified(expr);
-    for expr in stmt.kind.exprs_mut() {
-        expr.rewrite(&mut |node| {
-            if let Expr::Load(access) = node {
-                access.subscripts.iter_mut().for_each(gather);
-            }
-        });
-    }
-    match &mut stmt.kind {
-        StmtKind::Assign(assign) => assign.target.subscripts.iter_mut().for_each(gather),
-        StmtKind::For(_) | StmtKind::Directive(_) => {
-            stmt.kind.exprs_mut().into_iter().for_each(gather)
-        }
-        _ => {}
-    }
 }
 
 fn add_reads(stmt: &Stmt, vars: &mut Vars) {

@@ -16,6 +16,7 @@
 //! assert!(guard.into_function().to_string().contains("address(b["));
 //! ```
 
+mod assemble;
 mod delinearize;
 mod footprint;
 mod hopeless;
@@ -26,7 +27,6 @@ mod rows;
 mod scan;
 mod sites;
 mod tables;
-mod test;
 mod unread;
 mod until;
 
@@ -35,7 +35,7 @@ use lxopt_ir::{
 };
 
 pub use delinearize::for_each_access;
-pub use polynomial::simplified;
+pub use polynomial::{simplified, simplify_positions};
 pub use program::not as negation;
 pub use unread::remove_unread_locals;
 pub use until::{UNTIL, has_turn, stop_early};
@@ -132,9 +132,9 @@ pub fn protect(function: &mut Function, promises: &Promises) -> Result<Guard, Un
     loop {
         let mut attempt = function.clone();
         let recovered = delinearize::recover(&mut attempt, &flat);
-        match test::write(&mut attempt, promises, &recovered) {
-            Err(test::Fault::WrongDimensions(array)) => flat.push(array),
-            Err(test::Fault::Untestable(reason)) => return Err(reason),
+        match assemble::write(&mut attempt, promises, &recovered) {
+            Err(assemble::Fault::WrongDimensions(array)) => flat.push(array),
+            Err(assemble::Fault::Untestable(reason)) => return Err(reason),
             Ok(guard) => {
                 remove_requirements(&mut attempt.body);
                 *function = attempt;

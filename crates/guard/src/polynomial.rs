@@ -3,7 +3,7 @@
 //! `(i + 1) * (n + 2) + j` is `i·n + 2i + n + j + 2`. Divided by `n + 2` it is `i + 1`, with `j` left over.
 
 use indexmap::{IndexMap, IndexSet};
-use lxopt_ir::{BinaryOp, Expr, UnaryOp};
+use lxopt_ir::{BinaryOp, Expr, Stmt, StmtKind, UnaryOp};
 
 /// Beyond this many terms an expression is left as it is written.
 const MOST_TERMS: usize = 64;
@@ -18,6 +18,25 @@ pub(crate) struct Atoms(IndexSet<Expr>);
 /// Monomials with their non-zero coefficients, in the order in which they were met.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Polynomial(pub(crate) IndexMap<Monomial, i64>);
+
+/// Gathers the like terms that substitution has left in subscripts, bounds and directives.
+pub fn simplify_positions(body: &mut [Stmt]) {
+    let simplify = |expr: &mut Expr| *expr = simplified(expr);
+    for stmt in body {
+        stmt.rewrite_exprs(&mut |expr| {
+            if let Expr::Load(access) = expr {
+                access.subscripts.iter_mut().for_each(simplify);
+            }
+        });
+        stmt.walk_mut(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Assign(assign) => assign.target.subscripts.iter_mut().for_each(simplify),
+            StmtKind::For(_) | StmtKind::Directive(_) => {
+                stmt.kind.exprs_mut().into_iter().for_each(simplify)
+            }
+            _ => {}
+        });
+    }
+}
 
 /// An `index` expression with its products multiplied out and its like terms gathered.
 pub fn simplified(expr: &Expr) -> Expr {

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use lxopt_guard::{Overlap, Promises, protect, remove_unread_locals, simplified};
+use lxopt_guard::{Overlap, Promises, protect, remove_unread_locals, simplify_positions};
 use lxopt_ir::{Access, Expr, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use super::address::{Address, Step, name_for};
@@ -302,21 +302,4 @@ fn stores_once_in_parallel(function: &lxopt_ir::Function) -> bool {
         .filter(|_| nest.attrs.has(lxopt_ir::attr::PARALLEL))
         .and_then(|counted| counted.body.split_last());
     body.is_some_and(|(last, before)| stores(last) && !before.iter().any(|stmt| stmt.any(&stores)))
-}
-
-/// Gathers the like terms that substitution has left in subscripts and bounds.
-fn simplify_positions(body: &mut [Stmt]) {
-    let simplify = |expr: &mut Expr| *expr = simplified(expr);
-    for stmt in body {
-        stmt.rewrite_exprs(&mut |expr| {
-            if let Expr::Load(access) = expr {
-                access.subscripts.iter_mut().for_each(simplify);
-            }
-        });
-        stmt.walk_mut(&mut |stmt| match &mut stmt.kind {
-            StmtKind::Assign(assign) => assign.target.subscripts.iter_mut().for_each(simplify),
-            StmtKind::For(_) => stmt.kind.exprs_mut().into_iter().for_each(simplify),
-            _ => {}
-        });
-    }
 }

@@ -121,10 +121,7 @@ impl Lowering<'_> {
         place: &Address,
         body: &[lxopt_ir::Stmt],
     ) -> Lowered<()> {
-        let is_written = |array: VarId| {
-            let stores = |stmt: &lxopt_ir::Stmt| stmt.target().is_some_and(|own| own.var == array);
-            body.iter().any(|stmt| stmt.any(&stores))
-        };
+        let is_written = |array| lxopt_ir::writes(body, array);
         let (name, ty) =
             (name_for(&place.row().unwrap_or_default()), self.function.vars[array].ty.scalar);
         for (_, other) in self.border.arrays.values().filter(|other| is_written(other.0)) {

@@ -17,10 +17,8 @@ pub fn as_float(expr: &Expr) -> Option<f64> {
 pub(crate) fn not(test: Expr) -> Expr {
     use BinaryOp::{Eq, Ne};
     match test {
-        Expr::Int(value, _) => Expr::bool(value == 0),
-        Expr::Unary(UnaryOp::Not, operand) => *operand,
         Expr::Binary(op @ (Eq | Ne), a, b) => Expr::Binary(if op == Eq { Ne } else { Eq }, a, b),
-        test => Expr::unary(UnaryOp::Not, test),
+        test => lxopt_guard::negation(test),
     }
 }
 

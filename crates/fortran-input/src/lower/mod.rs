@@ -11,6 +11,7 @@ mod loops;
 mod names;
 mod power;
 mod space;
+mod storage;
 mod transform;
 mod value;
 
