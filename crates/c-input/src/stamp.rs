@@ -1,6 +1,6 @@
 //! Stamps, which let a file inline a function of another file without trusting that file.
 //!
-//! A stamp is a weak function beside a definition, named after a hash of what the definition means. It is given an
+//! A stamp is a function beside a definition, named after a hash of what the definition means. It is given an
 //! address, and tells whether that is its own definition's. A region that has inlined `f` runs only if the stamp of
 //! the `f` that it read is linked in, and knows `&f`. So if `f` was edited since, built with other macros, replaced by
 //! the linker or never stamped, the original text calls it as before.
@@ -17,7 +17,7 @@ const ALIAS: &str = r#"static __typeof__(@function) @stamp_@function __attribute
 "#;
 
 /// `$` stands for the prefix. `volatile` keeps the compiler from taking a function and its alias for the same.
-const DEFINITION: &str = r#"__attribute__((__weak__, __visibility__("hidden"))) int @stamp(void (*)(void), int);
+const DEFINITION: &str = r#"__attribute__((__visibility__("hidden"))) int @stamp(void (*)(void), int);
 int @stamp(void (*volatile $linked)(void), int $is_strict) {
 #if @may_round_otherwise
   if ($is_strict) return 0;
@@ -30,9 +30,11 @@ int @stamp(void (*volatile $linked)(void), int $is_strict) {
 const CALLEE: &str =
     " &&\n    ($linked = (void (*)(void))@function, $linked == (void (*)(void))@stamp_@function)";
 
+/// The weak definition answers if the stamp is not linked in. gold gives a hidden symbol without one a wrong address.
 const DECLARATION: &str = r#"#ifndef @stamp_HOLDS
-#define @stamp_HOLDS(strict) (@stamp && @stamp(@stamp_linked(), strict))
+#define @stamp_HOLDS(strict) (@stamp(@stamp_linked(), strict))
 __attribute__((__weak__, __visibility__("hidden"))) int @stamp(void (*)(void), int);
+int @stamp(void (*@stamp_f)(void), int @stamp_s) { return (void)@stamp_f, (void)@stamp_s, 0; }
 static __inline__ void (*@stamp_linked(void))(void) { return (void (*)(void))@function; }
 #endif
 "#;
@@ -64,8 +66,12 @@ impl Stamp {
         let end = parts.iter().filter_map(|part| part.span).map(|span| span.end).max()?;
         let has_own_brace =
             text.source[..end].ends_with('}') && text.expansion_at(end - 1).is_none();
+        let may_be_twice = text
+            .directives(text.whole())
+            .iter()
+            .any(|line| line.words.starts_with(&["pragma", "weak"]));
         let external = callees.iter().filter(|callee| callee.linkage == Linkage::External);
-        (has_own_brace && !text.source.contains(name)).then(|| Self {
+        (has_own_brace && !may_be_twice && !text.source.contains(name)).then(|| Self {
             name: name.into(),
             function: function.name.clone(),
             callees: external
