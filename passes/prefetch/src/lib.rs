@@ -1,5 +1,7 @@
 //! Asks for the cache lines that a walk down columns will need. Hardware does not, as each step is on a new page.
 
+mod next_rows;
+
 use lxopt_ir::{Access, BinaryOp, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Scope, most_trips, rewrite_loops, tidy};
@@ -8,8 +10,9 @@ use lxopt_poly::{Scope, most_trips, rewrite_loops, tidy};
 pub const PREFETCH: PassInfo = PassInfo {
     name: "prefetch",
     summary: "Fetch ahead where a long innermost loop walks down the columns of an argument",
-    description: "Adds a `prefetch` for each cache line that such a loop will touch some iterations later. Walks along \
-        rows, short loops and local buffers are left to the hardware.",
+    description: "Adds a `prefetch` for each cache line that such a loop will touch some iterations later. A tile of a \
+        pipeline that reads its rows only once asks for the next rows as it goes. Other walks along rows, short loops and local \
+        buffers are left to the hardware.",
     options: &[OptionSpec {
         name: "distance",
         kind: OptionKind::Int(1, 1024),
@@ -28,14 +31,15 @@ fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
         let counted = stmt.as_loop()?;
         if counted.body.iter().any(|inner| {
             !inner.kind.blocks().is_empty() || matches!(inner.kind, StmtKind::Prefetch(_))
-        }) || most_trips(counted, function).is_some_and(|trips| trips <= 2 * distance)
-        {
+        }) {
             return None;
         }
-        let lines = lines_ahead(counted, distance * counted.step.as_int()?, function, scope);
-        if !(1..=MOST_LINES).contains(&lines.len()) {
-            return None;
-        }
+        let is_long = most_trips(counted, function).is_none_or(|trips| trips > 2 * distance);
+        let columns = lines_ahead(counted, distance * counted.step.as_int()?, function, scope);
+        let lines = match is_long && (1..=MOST_LINES).contains(&columns.len()) {
+            true => columns,
+            false => next_rows::lines(counted, function, scope)?,
+        };
         let requests = lines
             .into_iter()
             .map(|place| Stmt::new(StmtKind::Prefetch(Expr::Address(place)), stmt.span));
@@ -56,8 +60,8 @@ fn may_fault(node: &Expr) -> bool {
     }
 }
 
-/// An element in each cache line that the body's column walks reach when the iterator has moved on by `ahead`.
-fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -> Vec<Access> {
+/// What the body touches of the arguments, at addresses that can be computed for any iteration.
+fn places<'a>(counted: &'a Loop, function: &Function, scope: &Scope) -> Vec<&'a Access> {
     let mut places: Vec<&Access> = counted.body.iter().filter_map(Stmt::target).collect();
     counted.body.iter().for_each(|stmt| {
         stmt.walk_exprs(&mut |expr| {
@@ -65,19 +69,23 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
         })
     });
     let is_local = |var| counted.body.iter().any(|stmt| stmt.is_decl_of(var));
+    let is_computed =
+        |own: &Expr| own.any(&|node| may_fault(node) || node.named_var().is_some_and(is_local));
+    places.retain(|place| {
+        function.vars[place.var].role == Role::Param
+            && scope.shapes.get(&place.var).is_some_and(|shape| shape.layout != Layout::Rows)
+            && !place.subscripts.iter().any(is_computed)
+    });
+    places
+}
+
+/// An element in each cache line that the body's column walks reach when the iterator has moved on by `ahead`.
+fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -> Vec<Access> {
     // Each run of neighbours in a row is its first element, and the offsets of its ends from that.
     let mut runs: Vec<(&Access, i64, i64)> = Vec::new();
-    for place in places {
+    for place in places(counted, function, scope) {
         let Some((last, others)) = place.subscripts.split_last() else { continue };
-        let is_computed = place
-            .subscripts
-            .iter()
-            .any(|own| own.any(&|node| may_fault(node) || node.named_var().is_some_and(is_local)));
-        let has_rows =
-            scope.shapes.get(&place.var).is_some_and(|shape| shape.layout == Layout::Rows);
-        let walks_down =
-            others.iter().any(|own| own.mentions(counted.var)) && !last.mentions(counted.var);
-        if !walks_down || is_computed || has_rows || function.vars[place.var].role != Role::Param {
+        if !others.iter().any(|own| own.mentions(counted.var)) || last.mentions(counted.var) {
             continue;
         }
         let offset_from = |first: &Access| {

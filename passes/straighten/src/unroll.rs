@@ -1,6 +1,6 @@
 //! `--unroll-short`: a window of constant size becomes the stencil that it stands for.
 
-use lxopt_ir::{Block, Function, Loop, Stmt, StmtKind, attr};
+use lxopt_ir::{BinaryOp, Block, Expr, Function, Loop, Stmt, StmtKind, attr};
 use lxopt_loops::Header;
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::rewrite_loops;
@@ -15,7 +15,7 @@ pub const UNROLL_SHORT: PassInfo = PassInfo {
     description: "Where all the loops inside a loop over array cells have at most 9 iterations, and come to at most 32 \
         statements, they are written out. The planners then see a stencil, which they can tile in time. A loop that \
         stores four or more neighbouring elements stays, for the vectors. Inside any other loop, those of up to 3 \
-        iterations are written out. A local array whose subscripts become constants turns into scalars.",
+        iterations are written out, and so is a loop over the two colours of a chequerboard. A local array whose subscripts become constants turns into scalars.",
     options: &[],
     run,
 };
@@ -24,11 +24,22 @@ const MOST_TRIPS: i64 = 9;
 const MOST_STATEMENTS: i64 = 32;
 /// A loop that stores this many neighbouring elements fills a vector.
 const SHORTEST_VECTOR: i64 = 4;
+const COLOURS: i64 = 2;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, _, stmt| {
         let counted = stmt.as_loop()?;
         let has_loops = counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
+        if let Some(body) = without_colours(&counted.body, function) {
+            context.remark(
+                stmt.span,
+                format!(
+                    "the loop over colours inside '{}' is written out",
+                    function.name_of(counted.var)
+                ),
+            );
+            return Some(vec![stmt.with_body(body)]);
+        }
         // A loop over whole short rows, with nothing beside it, runs in vectors together with this one.
         let is_over_channels = matches!(counted.body.as_slice(), [only] if only.as_loop().is_some_and(stores_neighbours));
         let most = if stores_neighbours(counted) { MOST_TRIPS } else { SHORTEST_VECTOR - 1 };
@@ -43,6 +54,42 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         Some(vec![stmt.with_body(written_out(counted.body.clone(), function))])
     });
     Ok(Outcome::changed_if(changed))
+}
+
+/// `block` with its loops written out that only take the remainders of a position in turn, as red and black points do.
+fn without_colours(block: &[Stmt], function: &mut Function) -> Option<Block> {
+    let (mut result, mut changed) = (Vec::new(), false);
+    for stmt in block {
+        let mut has_remainder = false;
+        stmt.walk_exprs(&mut |node| {
+            has_remainder |=
+                matches!(node, Expr::Binary(BinaryOp::Mod, _, by) if by.as_int() == Some(COLOURS))
+        });
+        let is_over_colours = stmt.as_loop().is_some_and(|own| {
+            let places_write = |inner: &Stmt| {
+                inner
+                    .target()
+                    .is_some_and(|target| target.subscripts.iter().any(|at| at.mentions(own.var)))
+            };
+            has_remainder
+                && stmt.attrs.is_empty()
+                && !own.is_innermost()
+                && !stmt.any(&places_write)
+                && !stmt.any(&|inner| inner.label.is_some() || inner.is_sealed())
+        });
+        if is_over_colours && trips(stmt, function) == Some(COLOURS) {
+            let header = Header::of(stmt, function);
+            let mut copies: Block = (0..COLOURS)
+                .flat_map(|number| header.iteration(&header.at(number.into(), function), function))
+                .collect();
+            function.separate_locals(&mut copies);
+            result.append(&mut copies);
+            changed = true;
+        } else {
+            result.push(stmt.clone());
+        }
+    }
+    changed.then_some(result)
 }
 
 /// Whether it moves the last subscript, and no other, of an element that it writes.

@@ -209,8 +209,8 @@ impl Site<'_> {
 
     /// A loop of at least one vector, whose stores do not straddle cache lines.
     ///
-    /// The first and the last vector overlap the others. They are computed before anything is stored and are
-    /// stored last, so every cell that is written twice gets the same value twice.
+    /// The first and the last vector overlap the others. In an update in place they are computed before anything
+    /// is stored and are stored last, so every cell that is written twice gets the same value twice.
     fn aligned(
         &mut self,
         stmt: &Stmt,
@@ -220,8 +220,17 @@ impl Site<'_> {
         end: Expr,
     ) -> Block {
         let (span, lanes) = (stmt.span, self.lanes(&counted.body));
-        let [mut block, mut late] =
-            self.side_by_side(counted, stores, [start.clone(), end.clone() - lanes as i64], span);
+        let ends = [start.clone(), end.clone() - lanes as i64];
+        let is_overwritten =
+            |load: &Access| stores.iter().any(|own| !are_apart(&own.target, load, self.function));
+        let [mut block, mut late] = match places(&counted.body)
+            .iter()
+            .any(|own| !own.1 && is_overwritten(own.0))
+        {
+            true => self.side_by_side(counted, stores, ends, span),
+            // The far end of a row is seldom in cache yet, and waiting for it would hold up the start.
+            false => ends.map(|first| self.side_by_side(counted, stores, [first], span).concat()),
+        };
         let mut first_cell = Expr::Address(stores[0].target.clone());
         first_cell.substitute(&|var| (var == counted.var).then(|| start.clone()));
         let element = Expr::binary(
