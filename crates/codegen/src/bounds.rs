@@ -7,6 +7,11 @@ use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver, Var};
 use crate::counters::Counters;
 use crate::level::{Lattice, Placed, is_bound};
 
+/// More idle turns than a tile has, so that as a rule they grow with the sizes.
+const FAR: i64 = 1 << 14;
+/// How many ways of being far from all statements are followed at a time.
+const MOST_PLACES: usize = 4;
+
 /// `numerator / divisor`, to be rounded inwards.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Limit {
@@ -47,13 +52,22 @@ impl Bounds {
             let tidy = solver.gist(&known, context)?;
             known = if tidy.plain_is_empty() { known } else { tidy };
         }
-        let [lower, upper] =
-            [End::Lower, End::Upper].map(|end| match limits(&known, counter, end) {
-                shared if shared.is_empty() => {
-                    ranges.iter().map(|range| limits(range, counter, end)).unique().collect()
-                }
-                shared => vec![shared],
-            });
+        let inside = context.intersect(&known);
+        let lists = |end| -> Result<Vec<Vec<Limit>>, GaveUp> {
+            let shared = limits(&known, counter, end);
+            let own = ranges.iter().map(|range| limits(range, counter, end)).collect_vec();
+            let is_close = !shared.is_empty()
+                && (ranges.len() == 1 || !runs_far_past(&own, &inside, counter, end, solver)?);
+            if is_close {
+                return Ok(vec![shared]);
+            }
+            Ok(own
+                .into_iter()
+                .map(|own| own.into_iter().chain(shared.clone()).unique().collect())
+                .unique()
+                .collect())
+        };
+        let (lower, upper) = (lists(End::Lower)?, lists(End::Upper)?);
         if lower.iter().chain(&upper).any(Vec::is_empty) {
             return Err(GaveUp::TooLarge);
         }
@@ -145,6 +159,34 @@ fn limits(range: &Conj, counter: Var, end: End) -> Vec<Limit> {
         .collect();
     limits.sort_by_key(|limit| !limit.numerator.terms().is_empty());
     limits
+}
+
+/// Whether `inside` lets the counter go far beyond some limit of every list.
+///
+/// A bound that all statements happen to obey may lie far from each, and the idle turns multiply from loop to loop.
+fn runs_far_past(
+    lists: &[Vec<Limit>],
+    inside: &Conj,
+    counter: Var,
+    end: End,
+    solver: &Solver,
+) -> Result<bool, GaveUp> {
+    let is_past = |limit: &Limit| {
+        let lead = &limit.numerator - Aff::from(counter) * limit.divisor;
+        Constraint::gt(lead * end as i64, limit.divisor.saturating_mul(FAR))
+    };
+    let mut places = vec![inside.clone()];
+    for list in lists.iter().unique() {
+        let mut narrower = Vec::new();
+        for (place, limit) in places.iter().cartesian_product(list) {
+            let place = place.with(is_past(limit));
+            if narrower.len() < MOST_PLACES && !solver.is_empty(&place)? {
+                narrower.push(place);
+            }
+        }
+        places = narrower;
+    }
+    Ok(!places.is_empty())
 }
 
 fn end_expr(

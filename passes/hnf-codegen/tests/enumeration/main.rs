@@ -16,6 +16,9 @@ use lxopt_pass::{Context, Options, PassInfo};
 use nests::Features;
 use trace::{Sizes, Trace};
 
+/// The seed of a plan whose statements share only bounds that lie far from each of them.
+const DISTANT_BOUNDS: u64 = 16068;
+
 /// How often each outcome came about.
 struct Tally(BTreeMap<&'static str, usize>);
 
@@ -31,7 +34,7 @@ fn for_each_nest(
     check: impl Fn(&Function, Features, &mut Rng) -> Result<&'static str, String>,
 ) -> Tally {
     let mut tally = BTreeMap::new();
-    for seed in lxopt_testkit::seeds(30) {
+    for seed in lxopt_testkit::seeds(30).chain([DISTANT_BOUNDS]) {
         let mut rng = Rng::with_seed(seed);
         let features = features(&mut rng);
         let text = nests::nest(&mut rng, features);
