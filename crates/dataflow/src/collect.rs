@@ -362,9 +362,9 @@ impl Collector<'_> {
         if cases.is_empty() {
             cases.push((Conj::empty(), Vec::new()));
         }
+        let spread = usize::from(place.lanes > 1) + usize::from(self.function.crosses_rows(place));
         for (dimension, subscript) in place.subscripts.iter().enumerate() {
-            let is_spread = dimension + 1 == place.subscripts.len()
-                && (place.lanes > 1 || place.mask.is_some());
+            let is_spread = dimension + spread >= place.subscripts.len();
             let subscript = self.resolved(subscript);
             let value = self.translate(|read| read.value(&subscript)).filter(|_| !is_spread);
             let own = value.and_then(|value| value.cases());

@@ -72,11 +72,6 @@ impl Constraint {
         Constraint::zero(a.into() - b.into())
     }
 
-    /// Short for [`Constraint::equal`].
-    pub fn eq(a: impl Into<Aff>, b: impl Into<Aff>) -> Constraint {
-        Constraint::equal(a, b)
-    }
-
     /// `expr mod divisor == 0`, for a positive divisor.
     pub fn divisible(expr: Aff, divisor: i64) -> Constraint {
         Constraint::zero(expr.modulo(divisor))

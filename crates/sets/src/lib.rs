@@ -45,5 +45,5 @@ pub use constraint::{Constraint, Relation};
 pub use matrix::{Hermite, Matrix};
 pub use points::Point;
 pub use set::Set;
-pub use solve::Stride;
+
 pub use solver::{Extremum, GaveUp, Solver};

@@ -86,11 +86,6 @@ impl Matrix {
         Ok(self.echelon()?.pivot_rows.len())
     }
 
-    /// The determinant; 0 if the matrix is not square.
-    pub fn determinant(&self) -> Result<i64, GaveUp> {
-        self.echelon()?.determinant().narrow()
-    }
-
     /// A matrix whose rows are a basis, in echelon form, of the integer solutions of `M*x = 0`.
     pub fn null_space(&self) -> Result<Matrix, GaveUp> {
         let mut echelon = self.echelon()?;
@@ -101,7 +96,7 @@ impl Matrix {
     /// The inverse in lowest terms, as numerators and a positive denominator; `None` if there is none.
     pub fn inverse(&self) -> Result<Option<(Matrix, i64)>, GaveUp> {
         let echelon = self.echelon()?;
-        let scale = IBig::from(echelon.determinant().unsigned_abs());
+        let scale = echelon.volume();
         if scale.is_zero() {
             return Ok(None);
         }
@@ -153,21 +148,13 @@ struct Echelon {
     height: usize,
     /// The row of the pivot of each non-zero column.
     pivot_rows: Vec<usize>,
-    /// The determinant of `U`.
-    sign: i64,
 }
 
 impl Echelon {
     fn new(columns: Vectors, height: usize) -> Result<Echelon, GaveUp> {
         let identity = widen(&Matrix::identity(columns.len()));
-        let mut this = Echelon {
-            h: columns,
-            v: identity.clone(),
-            u: identity,
-            height,
-            pivot_rows: vec![],
-            sign: 1,
-        };
+        let mut this =
+            Echelon { h: columns, v: identity.clone(), u: identity, height, pivot_rows: vec![] };
         for row in 0..height {
             this.reduce_row(row)?;
         }
@@ -206,16 +193,14 @@ impl Echelon {
                 vectors[pivot].iter_mut().for_each(|entry| *entry = -&*entry);
             }
         }
-        if negate != (column != pivot) {
-            self.sign = -self.sign;
-        }
     }
 
-    fn determinant(&self) -> IBig {
+    /// The magnitude of the determinant; 0 if the matrix is not square.
+    fn volume(&self) -> IBig {
         if self.h.len() != self.height {
             return IBig::ZERO;
         }
-        (0..self.height).map(|i| &self.h[i][i]).product::<IBig>() * self.sign
+        (0..self.height).map(|i| &self.h[i][i]).product()
     }
 
     fn solve(&self, mut rest: Vec<IBig>) -> Option<Vec<IBig>> {

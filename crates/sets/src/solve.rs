@@ -1,33 +1,9 @@
 //! What the equalities of a set say about single variables.
 
-use crate::elimination::{Elimination, least_residues};
+use crate::elimination::Elimination;
 use crate::{Aff, Conj, Constraint, GaveUp, Solver, Var, gcd};
 
-/// A congruence `var = offset (mod step)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stride {
-    /// At least 1.
-    pub step: i64,
-    /// An expression of the outer variables.
-    pub offset: Aff,
-}
-
 impl Solver {
-    /// The largest step with which the equalities and divisibility constraints let `var` move while `outer` is fixed.
-    /// The step is 1, with offset 0, when they say nothing and when they leave `var` just one value.
-    pub fn stride(&self, conj: &Conj, var: Var, outer: &[Var]) -> Result<Stride, GaveUp> {
-        conj.check()?;
-        let mut equalities = conj.clone();
-        equalities.extract(|constraint| !constraint.is_equality());
-        let mut unknowns = equalities.vars();
-        unknowns.retain(|other| *other != var && !outer.contains(other));
-        unknowns.push(var);
-        let solved = Elimination::solved(self, &equalities, &unknowns, vec![var.into()])?;
-        let value = &solved.tracked[0];
-        let step = solved.unknown_terms(value).fold(0, |step, term| gcd(step, term.1)).max(1);
-        Ok(Stride { step, offset: least_residues(value, step) })
-    }
-
     /// Each unknown as a function of the other variables, where equalities or pairs of bounds
     /// `e <= d*x <= e + d - 1` determine it. The functions agree with the unknowns at the points of the set.
     pub fn solve_for(&self, conj: &Conj, unknowns: &[Var]) -> Result<Vec<Option<Aff>>, GaveUp> {

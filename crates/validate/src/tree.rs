@@ -6,7 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use lxopt_ir::{
-    Access, Expr, Function, Range, Role, Shape, Span, Stmt, StmtKind, Type, VarId, attr, walk,
+    Access, Expr, Function, Param, Range, Role, Shape, Span, Stmt, StmtKind, Type, VarId, attr,
+    walk,
 };
 
 use crate::hints::Hint;
@@ -53,7 +54,7 @@ pub(crate) enum Threading {
 /// The variables of the trees that were made with it.
 #[derive(Default)]
 pub(crate) struct Table {
-    /// It has no statements; it gives names and types.
+    /// It has no statements; it gives names, types and the shapes of arguments.
     pub function: Function,
     pub assigned: HashSet<VarId>,
     /// Several variables have one key if they are in scope together.
@@ -78,8 +79,10 @@ impl Table {
         };
         let vars: Vec<_> = function.params.iter().map(|param| copier.declare(param.var)).collect();
         let shapes = function.params.iter().map(|param| copier.shape(&param.shape));
-        let params = vars.into_iter().zip(shapes).collect();
+        let params: Vec<_> = vars.into_iter().zip(shapes).collect();
         let mut body = copier.scope(&function.body)?;
+        self.function.params =
+            params.iter().cloned().map(|(var, shape)| Param { var, shape }).collect();
         turns::straighten(self, &mut body);
         pairs::separate(self, &mut body);
         optional::sink(&mut body);

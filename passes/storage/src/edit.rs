@@ -7,8 +7,9 @@ use lxopt_ir::{
 };
 use lxopt_poly::Scope;
 
-/// The variables that must keep their storage: those of sealed statements, directives, attributes and addresses.
-pub(crate) fn pinned(body: &[Stmt]) -> HashSet<VarId> {
+/// The variables that must keep their storage: those of sealed statements, directives, attributes and addresses,
+/// and those of vectors that cross rows, which only an argument allows.
+pub(crate) fn pinned(function: &Function, body: &[Stmt]) -> HashSet<VarId> {
     let mut found = HashSet::new();
     walk(body, &mut |stmt| {
         for expr in stmt.attrs.exprs() {
@@ -29,9 +30,14 @@ pub(crate) fn pinned(body: &[Stmt]) -> HashSet<VarId> {
                 _ => found.extend(inner.target().map(|target| target.var)),
             });
         }
+        found.extend(
+            stmt.target().filter(|place| function.crosses_rows(place)).map(|place| place.var),
+        );
         for expr in stmt.kind.exprs() {
-            expr.walk(&mut |node| {
-                found.extend(node.named_var().filter(|_| matches!(node, Expr::Address(_))))
+            expr.walk(&mut |node| match node {
+                Expr::Load(place) if function.crosses_rows(place) => found.extend([place.var]),
+                Expr::Address(place) => found.extend([place.var]),
+                _ => {}
             });
         }
     });

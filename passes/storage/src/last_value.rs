@@ -82,7 +82,7 @@ fn free(
     let mut accesses =
         Accesses::of(function, scope, body, Constants::Outer, &|var| written.contains(&var));
     // The variable has its own storage again after the loop, so what happens elsewhere does not matter.
-    let pinned = &(&edit::pinned(body) | &edit::pinned(&scope.directives));
+    let pinned = &(&edit::pinned(function, body) | &edit::pinned(function, &scope.directives));
     let works = match to_free(&accesses, pinned, &solver)? {
         Some(works) => works,
         None => work_rows(&accesses, pinned, &solver)?,

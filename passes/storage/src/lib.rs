@@ -21,7 +21,6 @@ pub use print::PRINT_DATAFLOW;
 pub use privatize::{PRIVATIZE, RENAME};
 pub use slide::SLIDE;
 pub use temporaries::FOLD_TEMPORARIES;
-pub use updates::name_extrema;
 
 const MEMORY_LIMIT: OptionSpec = OptionSpec {
     name: "memory-limit",

@@ -42,7 +42,7 @@ pub const SLIDE: PassInfo = PassInfo {
 };
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
-    let mut settled = edit::pinned(&function.body);
+    let mut settled = edit::pinned(function, &function.body);
     let changed = edit::rewrite_blocks(function, &mut |function, scope, block, position| {
         let Some(end) = extent(scope, block, position, &settled).filter(|_| !scope.is_threaded())
         else {

@@ -7,7 +7,7 @@ use lxopt_ir::{
     Access, BinaryOp, Block, Decl, Expr, Function, Stmt, StmtKind, Type, VarId, attr, walk,
 };
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::Scope;
+use lxopt_poly::{Scope, name_extrema};
 
 use crate::{edit, updates};
 
@@ -29,7 +29,7 @@ pub const FOLD_TEMPORARIES: PassInfo = PassInfo {
 };
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
-    let pinned = edit::pinned(&function.body);
+    let pinned = edit::pinned(function, &function.body);
     let mut changed = false;
     // Values go first, since they may stand between an accumulator and its store, or hide the cell in a test.
     for step in [Folder::substitute, Folder::choose, Folder::map_onto_cell] {
@@ -62,7 +62,7 @@ impl Folder<'_> {
             return true;
         }
         match &mut stmt.kind {
-            StmtKind::Assign(assign) => updates::name_extrema(this.function, assign),
+            StmtKind::Assign(assign) => name_extrema(this.function, assign),
             _ => false,
         }
     }

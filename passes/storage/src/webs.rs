@@ -46,7 +46,7 @@ type Move = (VarId, Vec<bool>);
 
 /// Gives each web of `function` its own variable. Returns whether anything changed.
 pub(crate) fn split(function: &mut Function, goal: Goal, context: &Context) -> bool {
-    let (assigned, pinned) = (function.assigned(), edit::pinned(&function.body));
+    let (assigned, pinned) = (function.assigned(), edit::pinned(function, &function.body));
     let shapes: IndexMap<VarId, Shape> =
         function.shapes().into_iter().map(|(var, shape)| (var, shape.clone())).collect();
     let is_wanted = |var: VarId| {

@@ -2,8 +2,7 @@
 
 use lxopt_ir::{Access, Assign, Block, Decl, Expr, Function, Stmt, StmtKind};
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
-use lxopt_poly::are_apart;
-use lxopt_storage::name_extrema;
+use lxopt_poly::{are_apart, name_extrema};
 
 use crate::rewrite_bodies;
 

@@ -12,8 +12,7 @@ use lxopt_ir::{
     BinaryOp, Block, Decl, Expr, Function, If, MathFn, Role, Scalar, Stmt, StmtKind, UnaryOp, VarId,
 };
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
-use lxopt_poly::Scope;
-use lxopt_storage::name_extrema;
+use lxopt_poly::{Scope, name_extrema};
 
 use crate::rewrite_bodies;
 

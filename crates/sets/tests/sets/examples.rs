@@ -34,11 +34,10 @@ fn tiles_project_to_one_piece() -> Result<(), GaveUp> {
 }
 
 #[test]
-fn a_skewed_lattice_has_a_stride() -> Result<(), GaveUp> {
+fn a_skewed_lattice_is_inverted() -> Result<(), GaveUp> {
     let ([u, v, i, j], solver) = (vars(), Solver::default());
     let set = Conj::from_iter([C::equal(&u, &i + &j * 2), C::equal(&v, &i)]);
-    let stride = solver.stride(&set, Var(1), &[Var(0)])?;
-    assert_eq!((stride.step, stride.offset), (2, u.clone()));
+
     assert_eq!(
         solver.solve_for(&set, &[Var(2), Var(3)])?,
         [Some(v.clone()), Some((&u - &v).floor_div(2))]

@@ -103,11 +103,10 @@ fn overflow_is_sticky_and_stops_every_query() {
             solver.is_subset(&Set::universe(), &set).err(),
             solver.coalesce(&set).err(),
             solver.hull(set.pieces(), &Conj::universe()).err(),
-            solver.stride(&bad, VARS[0], &[]).err(),
             solver.solve_for(&bad, &VARS).err(),
             solver.parametric_lexmin(&bad, &VARS).err(),
         ];
-        assert_eq!(errors, [Some(GaveUp::TooLarge); 15]);
+        assert_eq!(errors, [Some(GaveUp::TooLarge); 14]);
         Ok(())
     });
 }

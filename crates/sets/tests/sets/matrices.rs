@@ -32,7 +32,7 @@ fn hermite_form_null_space_and_solutions() {
         let m = matrix(rng, rows, columns);
         let form = m.hermite()?;
         assert_eq!(form.h.mul(&form.u)?, m);
-        assert_eq!(form.u.determinant()?.abs(), 1);
+        assert_eq!(determinant(form.u.rows()).abs(), 1);
         let mut rank = 0;
         for row in form.h.rows() {
             if row.get(rank).is_some_and(|pivot| *pivot != 0) {
@@ -64,11 +64,11 @@ fn hermite_form_null_space_and_solutions() {
 }
 
 #[test]
-fn determinant_and_inverse() {
+fn a_regular_matrix_has_an_inverse() {
     check(0, |rng, _| {
         let size = rng.usize(0..=4);
         let m = matrix(rng, size, size);
-        assert_eq!(m.determinant()?, determinant(m.rows()), "{m}");
+
         assert_eq!(m.inverse()?.is_some(), determinant(m.rows()) != 0);
         if let Some((numerators, denominator)) = m.inverse()? {
             let scaled = (0..size)
@@ -86,9 +86,11 @@ fn examples() -> Result<(), GaveUp> {
     let form = Matrix::from_rows(vec![vec![1, 2], vec![1, 0]], 2).hermite()?;
     assert_eq!(format!("{} {}", form.h, form.u), "[[1,0],[1,2]] [[1,2],[0,-1]]");
     let n = 1 << 40;
-    assert_eq!(Matrix::from_rows(vec![vec![n + 1, n], vec![n, n - 1]], 2).determinant(), Ok(-1));
+    let large = Matrix::from_rows(vec![vec![n + 1, n], vec![n, n - 1]], 2);
+    let inverse = Matrix::from_rows(vec![vec![1 - n, n], vec![n, -n - 1]], 2);
+    assert_eq!(large.inverse()?, Some((inverse, 1)));
     assert_eq!(
-        Matrix::from_rows(vec![vec![n, 0], vec![0, n]], 2).determinant(),
+        Matrix::from_rows(vec![vec![n, 0], vec![0, n + 1]], 2).inverse(),
         Err(GaveUp::TooLarge)
     );
     Ok(())

@@ -1,9 +1,9 @@
 //! Queries that eliminate some variables or solve for them.
 
 use fastrand::Rng;
-use lxopt_sets::{Aff, Conj, Constraint, Var, gcd};
+use lxopt_sets::{Aff, Conj, Constraint, Var};
 
-use crate::generate::{RADIUS, VARS, Values, at, check, conj, cube, expr, grid, linear, points};
+use crate::generate::{RADIUS, VARS, Values, at, check, conj, cube, expr, grid, linear};
 
 /// A set over parameters, which are not bounded, followed by unknowns, which are.
 struct Family {
@@ -133,20 +133,14 @@ fn parametric_optima() {
 }
 
 #[test]
-fn solutions_and_strides_hold_at_every_point() {
+fn solutions_hold_at_every_point() {
     check(0, |rng, solver| {
         let mut family = Family::new(rng);
         family.set.add(Constraint::zero(expr(rng, family.parameters + family.unknowns.len())));
-        let Family { set, unknowns, parameters } = &family;
+        let Family { set, unknowns, .. } = &family;
         let solutions = solver.solve_for(set, unknowns)?;
-        let stride = solver.stride(set, unknowns[0], &VARS[..*parameters])?;
-        assert!(
-            solutions
-                .iter()
-                .flatten()
-                .chain([&stride.offset])
-                .all(|expr| family.is_over_parameters(expr.vars()))
-        );
+
+        assert!(solutions.iter().flatten().all(|expr| family.is_over_parameters(expr.vars())));
         for point in family.fibers().flat_map(|fiber| fiber.1).map(|point| at(&point)) {
             for (var, solution) in unknowns.iter().zip(&solutions) {
                 assert!(
@@ -154,27 +148,6 @@ fn solutions_and_strides_hold_at_every_point() {
                     "{set}"
                 );
             }
-            assert_eq!(
-                (point(unknowns[0]) - stride.offset.evaluate(&point).unwrap()) % stride.step,
-                0,
-                "{set}"
-            );
-        }
-        Ok(())
-    });
-}
-
-#[test]
-fn a_stride_is_the_largest() {
-    check(0, |rng, solver| {
-        let set: Conj =
-            (0..2).map(|_| Constraint::divisible(linear(rng, 3, 3), rng.i64(2..=3))).collect();
-        // The set has period 6, so the cube shows every residue.
-        let values: Vec<i64> =
-            points(&set, 3).iter().filter(|point| point[0] == 0).map(|point| point[1]).collect();
-        if let Some(first) = values.first() {
-            let step = values.iter().fold(6, |step, value| gcd(step, value - first));
-            assert_eq!(solver.stride(&set, VARS[1], &VARS[..1])?.step, step, "{set}");
         }
         Ok(())
     });

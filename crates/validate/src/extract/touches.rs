@@ -4,6 +4,7 @@ use lxopt_ir::{Access, BinaryOp, Dim, Expr};
 use lxopt_sets::{Aff, Conj, Constraint};
 
 use super::Builder;
+use crate::doubt::Doubt;
 use crate::model::Touch;
 use crate::piecewise::{Int, combinations};
 use crate::tree::Node;
@@ -74,6 +75,8 @@ impl Builder<'_, '_> {
         let mask = access.mask.as_ref().map(|mask| self.integers.test(mask, &lane, &domain));
         let is_certain = is_certain && mask != Some(None);
         let limits = self.limits(access, &domain);
+        let function = &self.integers.table.function;
+        let row = function.short_row(access.var).filter(|_| function.crosses_rows(access));
         let pieces = match mask.flatten() {
             Some(mask) => mask.within(solver, &domain)?,
             None => vec![domain],
@@ -88,6 +91,14 @@ impl Builder<'_, '_> {
             for (piece, mut own) in cases {
                 if let Some(Some(last)) = own.last_mut() {
                     *last += &lane;
+                    if let Some(length) = row
+                        && !solver.implies(&piece, &Constraint::lt(&*last, length))?
+                    {
+                        return Err(Doubt::beyond(
+                            node.span,
+                            "a vector that runs on into the next row",
+                        ));
+                    }
                 }
                 self.model.touches.push(Touch {
                     moment: self.moment(node, piece),

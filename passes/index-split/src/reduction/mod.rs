@@ -17,7 +17,7 @@ use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Stmt, StmtKind, attr};
 use lxopt_loops::Header;
 use lxopt_nest::BUDGET;
 use lxopt_pass::{Context, FpMode, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Model, Region, Scope, rewrite_loops};
+use lxopt_poly::{Model, Region, Scope, name_extrema, rewrite_loops};
 use lxopt_sets::{GaveUp, Solver};
 
 use phases::Phases;
@@ -80,7 +80,7 @@ fn split(
     }
     let mut nest = stmt.clone();
     nest.walk_mut(&mut |inner| match &mut inner.kind {
-        StmtKind::Assign(assign) => drop(lxopt_storage::name_extrema(function, assign)),
+        StmtKind::Assign(assign) => drop(name_extrema(function, assign)),
         _ => inner.attrs = Attrs::default(),
     });
     let (body, solver) = (vec![nest], Solver::new(BUDGET));

@@ -170,7 +170,7 @@ impl Expander<'_> {
     /// Expands those of `vars` that can be, and says whether there are any.
     fn variables(&mut self, function: &mut Function, vars: &[VarId]) -> bool {
         let (assigned, pinned, mut changed) =
-            (function.assigned(), edit::pinned(&function.body), false);
+            (function.assigned(), edit::pinned(function, &function.body), false);
         for &var in vars.iter().unique().filter(|&var| assigned[*var] && !pinned.contains(var)) {
             let reason = match self.variable(function, var) {
                 Ok(is_expanded) => {

@@ -55,7 +55,7 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
     fallback::reopen(function, options.int(crate::MEMORY_LIMIT.name), |function| {
         webs::split(function, Goal::Fold, context);
         context.changed(function);
-        let mut settled = edit::pinned(&function.body);
+        let mut settled = edit::pinned(function, &function.body);
         let is_folded = edit::rewrite_blocks(function, &mut |function, scope, block, position| {
             let StmtKind::Decl(Decl { var, shape: Some(_), .. }) = block[position].kind else {
                 return false;
