@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -42,4 +44,34 @@ fn every_ir_block_parses() {
         }
     }
     assert!(blocks > 0);
+}
+
+/// The words in backquotes.
+fn quoted(text: &str) -> Vec<&str> {
+    text.split('`').skip(1).step_by(2).collect()
+}
+
+#[test]
+fn each_crate_uses_only_what_the_architecture_allows() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let rows = page.lines().filter(|line| line.starts_with("| `"));
+    let rows = rows.map(|row| row.split('|').map(quoted).collect_vec()).collect_vec();
+    let names = rows.iter().map(|row| row[1][0]);
+    let for_passes = names.take_while_inclusive(|&name| name != "ranks").collect_vec();
+    for (folder, shared) in [("crates", &[][..]), ("passes", &for_passes)] {
+        for entry in fs::read_dir(root().join(folder)).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap();
+            let row = rows.iter().find(|row| row[1].contains(&name.as_str()));
+            assert!(row.is_some() || folder == "passes", "'{name}' has no row");
+            let manifest = fs::read_to_string(entry.path().join("Cargo.toml")).unwrap();
+            let lines = manifest.lines().take_while(|&line| line != "[dev-dependencies]");
+            for used in
+                lines.filter_map(|line| line.strip_prefix("lxopt-")?.split(['.', ' ']).next())
+            {
+                let is_listed =
+                    row.is_some_and(|row| row[3].contains(&used)) || shared.contains(&used);
+                assert!(is_listed || name == "driver", "'{name}' may not use '{used}'");
+            }
+        }
+    }
 }
