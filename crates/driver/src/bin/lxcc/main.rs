@@ -78,8 +78,9 @@ impl Tools {
         {
             optimizer_flags.push("-O3".into());
         }
-        let beside = env::current_exe()?.with_file_name("lxopt");
-        let optimizer = if beside.exists() { beside } else { "lxopt".into() };
+        // In a chroot without /proc, a program cannot tell where it is.
+        let beside = env::current_exe().ok().map(|own| own.with_file_name("lxopt"));
+        let optimizer = beside.filter(|path| path.exists()).unwrap_or("lxopt".into());
         let scratch = tempfile::Builder::new()
             .prefix("lxcc")
             .tempdir()
