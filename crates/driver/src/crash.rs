@@ -12,6 +12,7 @@ use lxopt_ir::Module;
 
 use crate::args::FP_MODES;
 use crate::compile::Job;
+use crate::input::fortran;
 use crate::{Failure, Session};
 
 thread_local! {
@@ -84,6 +85,9 @@ fn command(job: &Job, session: &Session, reads_source: bool) -> String {
     words.extend(reads_source.then(|| format!("--input={}", session.language.name)));
     if reads_source {
         words.extend(args.c.for_reproducer(&args.file));
+        if session.language.name == fortran::LANGUAGE.name {
+            words.extend(args.fortran.for_reproducer(&args.file));
+        }
     }
     words.iter().map(|word| quote(word)).join(" ")
 }

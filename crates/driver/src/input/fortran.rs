@@ -9,7 +9,7 @@ use crate::{Failure, Input, Language, Session};
 
 const FIXED_EXTENSIONS: [&str; 4] = ["f", "for", "ftn", "f77"];
 
-pub(super) const LANGUAGE: Language = Language {
+pub(crate) const LANGUAGE: Language = Language {
     name: "fortran",
     extensions: &["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "hpf"],
     read,
@@ -32,12 +32,29 @@ pub(crate) struct FortranArgs {
     fixed_line_length: usize,
 }
 
+impl FortranArgs {
+    fn form(&self, file: &Path) -> Form {
+        let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_fixed =
+            self.fixed_form || (!self.free_form && FIXED_EXTENSIONS.contains(&extension.as_str()));
+        if is_fixed { Form::Fixed(self.fixed_line_length) } else { Form::Free }
+    }
+
+    /// The options with which a copy of `file` is read in the same form, whatever its extension.
+    pub(crate) fn for_reproducer(&self, file: &Path) -> Vec<String> {
+        match self.form(file) {
+            Form::Fixed(length) => {
+                vec!["--fixed-form".into(), format!("--fixed-line-length={length}")]
+            }
+            Form::Free => vec!["--free-form".into()],
+        }
+    }
+}
+
 fn read(session: &Session) -> Result<Input> {
     let (args, shared, source) = (&session.args.fortran, &session.args.c, session.source);
     let extension = session.args.file.extension().unwrap_or_default().to_string_lossy();
-    let is_fixed = args.fixed_form
-        || (!args.free_form && FIXED_EXTENSIONS.contains(&extension.to_lowercase().as_str()));
-    let form = if is_fixed { Form::Fixed(args.fixed_line_length) } else { Form::Free };
+    let form = args.form(&session.args.file);
     let has_macros =
         source.text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with('#'))
             || (!shared.defines.is_empty() && !extension.starts_with(char::is_lowercase));
