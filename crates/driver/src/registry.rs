@@ -63,6 +63,7 @@ const PASSES: &[PassInfo] = &[
     lxopt_tasks::PRINT_TASKS,
     lxopt_straighten::SETTLE,
     lxopt_straighten::UNTILE,
+    lxopt_straighten::GATHER,
     lxopt_straighten::UNROLL_SHORT,
     lxopt_straighten::UNROLL_PERIOD,
     lxopt_straighten::MERGE_UPDATES,
@@ -71,8 +72,8 @@ const PASSES: &[PassInfo] = &[
 ];
 
 /// What `-O3` runs.
-const O3: &str = "plain-path,induction,settle,untile,privatize,lockstep,fold-temporaries,slide,split-borders,\
-    unroll-short,unroll-period,merge-updates,speculate,narrow,\
+const O3: &str = "plain-path,induction,settle,untile,gather,privatize,lockstep,fold-temporaries,slide,\
+    unroll-period,settle,split-borders,unroll-short,merge-updates,speculate,narrow,\
     split-pivots,split-reduction,partition{auto},align-loops{auto},\
     dopipe{short-nests},expand{auto},schedule,tile,parallelize,hnf-codegen,fold{auto},\
     idioms{auto},dopipe{auto},doacross{auto},tasks{auto},groups{auto},\

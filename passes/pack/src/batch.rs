@@ -29,13 +29,18 @@ pub(crate) fn classify(
     solver: &Solver,
 ) -> Result<Option<Batch>, GaveUp> {
     let references = || model.statements.iter().flat_map(|own| &own.references);
-    // Register tiles make better use of a matrix that all the problems share.
-    let is_shared = |own: &Reference| {
-        own.private_depth == 0
-            && !own.subscripts.iter().flatten().any(selects)
-            && (own.writes || moving(own) > 1)
+    let is_shared =
+        |own: &&Reference| own.private_depth == 0 && !own.subscripts.iter().flatten().any(selects);
+    if model.depth() < 3 || references().filter(is_shared).any(|own| own.writes) {
+        return Ok(None);
+    }
+    // Register tiles make better use of a matrix that all the problems share, if the innermost loop only sums.
+    let shares_matrix = references().filter(is_shared).any(|own| moving(own) > 1);
+    let innermost = vars::iterator(model.depth() - 1);
+    let walks = |own: &Reference| {
+        own.writes && own.subscripts.iter().flatten().any(|at| at.involves(innermost))
     };
-    if model.depth() < 3 || references().any(is_shared) {
+    if shares_matrix && (model.depth() > 3 || !references().any(walks)) {
         return Ok(None);
     }
     let dependences = model.dependences(solver)?;

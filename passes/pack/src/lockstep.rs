@@ -19,7 +19,7 @@ pub const LOCKSTEP: PassInfo = PassInfo {
     name: "lockstep",
     summary: "Run the independent problems of a batch in vector lanes, through all their loops",
     description: "Applies to a parallel loop around two or more others that all carry recurrences, as in a filter with \
-        state on many channels, or around a small dense problem. Eight or more iterations then run side by side. What each \
+        state on many channels, or around a small dense problem. It may also be the second loop of the nest. Eight or more iterations then run side by side. What each \
         uses more than once is first copied into a buffer with the problems as its last dimension. The loop itself \
         takes the iterations that are left over, and all of them if a run-time test finds the problems too large.",
     options: &[],
@@ -38,7 +38,19 @@ const MOST_STATEMENTS: usize = 64;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, scope, stmt| {
-        rewrite(stmt, function, scope, context, &Solver::new(crate::BUDGET))
+        let mut attempt =
+            |stmt: &Stmt| rewrite(stmt, function, scope, context, &Solver::new(crate::BUDGET));
+        attempt(stmt)
+            .and_then(|found| match (found, interchanged(stmt)) {
+                (None, Some(other)) => Ok(attempt(&other)?.map(|mut block| {
+                    block
+                        .last_mut()
+                        .into_iter()
+                        .for_each(|rest| *rest = interchanged(rest).expect("it was before"));
+                    block
+                })),
+                (found, _) => Ok(found),
+            })
             .inspect_err(|reason| {
                 context.remark(stmt.span, format!("not run in lockstep: {reason}"))
             })
@@ -46,6 +58,16 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
             .flatten()
     });
     Ok(Outcome::changed_if(changed))
+}
+
+/// The two outermost loops the other way round. That is legal if the new outer one carries no dependence.
+fn interchanged(outer: &Stmt) -> Option<Stmt> {
+    let (counted, [inner]) = outer.as_loop().map(|own| (own, &own.body[..]))? else { return None };
+    let is_fixed = |own: &Stmt| {
+        own.kind.exprs().iter().all(|bound| !bound.has_load() && !bound.mentions(counted.var))
+    };
+    let body = inner.as_loop().filter(|_| is_fixed(inner) && is_fixed(outer))?.body.clone();
+    Some(inner.with_body(vec![outer.with_body(body)]))
 }
 
 fn rewrite(

@@ -331,5 +331,6 @@ fn is_in_tile(group: &Group, level: usize) -> bool {
 fn is_register_tile(group: &Group, level: usize) -> bool {
     let tuple = &group.nest.plan.tuples[group.leader()];
     let next = tuple[level + 1..].iter().find(|row| row.value.vars() == tuple[level].value.vars());
-    next.is_some_and(|row| row.attrs.has(attr::JAM))
+    let is_one_vector = matches!(tuple[level].value.terms(), [(Atom::Floor(tile), _)] if tile.denominator <= lxopt_ir::Type::MAX_LANES as i64);
+    next.is_some_and(|row| row.attrs.has(attr::JAM) || row.attrs.has(attr::VECTOR) && is_one_vector)
 }

@@ -53,6 +53,19 @@ impl Band {
             band.has_parallel_row |= group.is_parallel(&|id| row[&id].clone())?;
             band.rows.push(row);
         }
+        // A diagonal of a grid is a poor loop unless another row completes the band.
+        if let [time, space] = &band.rows[..]
+            && spans.iter().any(|span| span.freedom() > 0)
+            && !band.has_parallel_row
+            && space[&group.leader()]
+                .vars()
+                .into_iter()
+                .filter(|&var| !vars::is_parameter(var) && !time[&group.leader()].involves(var))
+                .count()
+                > 1
+        {
+            band.rows.pop();
+        }
         Ok(band)
     }
 }

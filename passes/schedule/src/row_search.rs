@@ -245,12 +245,7 @@ impl<'a> RowSearch<'a> {
             let terms = (0..self.depth(unit))
                 .map(|depth| self.coefficient(unit, depth) * point.get(iterator(depth)));
             let places = self.places[unit].iter().enumerate().map(|(number, place)| {
-                Aff::from(along(unit, number))
-                    * place
-                        .vars()
-                        .into_iter()
-                        .map(|var| place.coefficient(var) * point.get(var))
-                        .sum::<i64>()
+                Aff::from(along(unit, number)) * place.evaluate(&|var| point.get(var)).unwrap_or(0)
             });
             terms.chain(places).sum::<Aff>() + Aff::from(shift(unit)) * i64::from(!is_direction)
         };
@@ -322,19 +317,13 @@ fn width(row: &Row) -> usize {
     row.values().map(iterators).max().unwrap_or(0)
 }
 
-/// The subscripts of what it writes that hold only sizes, without their constants.
+/// Its subscripts that hold only sizes, without their constants; first those of what it writes.
 fn places(statement: &Statement) -> Vec<Aff> {
-    let written = statement
-        .references
-        .iter()
-        .filter(|own| own.writes)
-        .flat_map(|own| own.subscripts.iter().flatten());
-    let is_place = |own: &&Aff| {
-        own.as_constant().is_none()
-            && !own.has_floor()
-            && own.vars().into_iter().all(vars::is_parameter)
-    };
-    written
+    let references = statement.references.iter().sorted_by_key(|own| !own.writes);
+    let is_place =
+        |own: &&Aff| own.as_constant().is_none() && own.vars().into_iter().all(vars::is_parameter);
+    let subscripts = references.flat_map(|own| own.subscripts.iter().flatten());
+    subscripts
         .filter(is_place)
         .map(|own| own - own.constant_term())
         .unique()

@@ -2,6 +2,7 @@
 //! no loads under tests of data, and no wider integers than the values need.
 
 mod cells;
+mod gather;
 mod merge;
 mod narrow;
 mod period;
@@ -10,6 +11,7 @@ mod speculate;
 mod unroll;
 mod untile;
 
+pub use gather::GATHER;
 pub use merge::MERGE_UPDATES;
 pub use narrow::NARROW;
 pub use period::UNROLL_PERIOD;

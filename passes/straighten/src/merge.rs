@@ -1,5 +1,6 @@
 //! `--merge-updates`: successive assignments to one place become one.
 
+use itertools::Itertools;
 use lxopt_ir::{Access, Assign, Block, Decl, Expr, Function, Stmt, StmtKind};
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
 use lxopt_poly::{are_apart, name_extrema};
@@ -21,12 +22,35 @@ const DEEPEST_VALUE: usize = 80;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     rewrite_bodies(function, |function, _, body| {
-        let merged = merged(body, function);
+        let merged = with_stores_last(merged(body, function), function);
         (merged != *body).then(|| {
             context.remark(body[0].span, "successive updates of one place become one assignment");
             merged
         })
     })
+}
+
+/// `block` with its definitions before its stores, if those fill several fields of one array and no definition reads them.
+fn with_stores_last(block: Block, function: &Function) -> Block {
+    const MOST_FIELDS: usize = 4;
+    let stores = block.iter().filter_map(Stmt::target).collect_vec();
+    let is_free = |(position, stmt): (usize, &Stmt)| match &stmt.kind {
+        StmtKind::Decl(Decl { init: Some(init), .. }) => {
+            block[..position].iter().filter_map(Stmt::target).all(|store| {
+                !init.any(
+                    &|node| matches!(node, Expr::Load(load) if !are_apart(load, store, function)),
+                )
+            })
+        }
+        _ => stmt.target().is_some_and(|own| function.is_array(own.var)),
+    };
+    if !(2..=MOST_FIELDS).contains(&stores.len())
+        || !stores.iter().map(|own| own.var).all_equal()
+        || !block.iter().enumerate().all(is_free)
+    {
+        return block;
+    }
+    block.into_iter().sorted_by_key(|own| own.target().is_some()).collect()
 }
 
 fn merged(block: &[Stmt], function: &mut Function) -> Block {

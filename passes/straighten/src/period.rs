@@ -1,7 +1,7 @@
 //! `--unroll-period`: a loop whose iterator is halved, or tested for parity, runs a whole period in each iteration.
 
 use itertools::Itertools;
-use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Stmt, Type, attr};
+use lxopt_ir::{Attrs, BinaryOp, Expr, Function, Loop, Range, Stmt, Type, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{rewrite_loops, tidy};
 
@@ -32,17 +32,25 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
             return None;
         }
         let period = period(counted, function).filter(|_| stores_neighbours(counted))?;
-        let [values, stores] = values_and_stores(&counted.body, function)?;
+        let one = counted
+            .body
+            .iter()
+            .map(|own| as_choice(own, function).unwrap_or_else(|| own.clone()))
+            .collect_vec();
+        // Where the test decides whether a cell is stored at all, the scheduler makes a step of it.
+        if !one.iter().any(|own| own.target().is_some_and(|target| function.is_array(target.var))) {
+            return None;
+        }
         let name = function.name_of(counted.var).to_string();
         context.remark(
             stmt.span,
             format!("'{name}' is unrolled by {period}, which its body divides it by"),
         );
         let (number, start) = (function.new_iterator(name), counted.range.start.clone());
-        let (mut body, mut late) = (Vec::new(), Vec::new());
+        let mut body = Vec::new();
         for offset in 0..period {
-            let mut copy = [values.clone(), stores.clone()].concat();
-            for old in values.iter().flat_map(Stmt::declared) {
+            let mut copy = one.clone();
+            for old in one.iter().flat_map(Stmt::declared) {
                 let new = function.new_local(
                     function.name_of(old).to_string(),
                     function.vars[old].ty,
@@ -62,13 +70,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
                     }
                 });
             }
-            late.extend(copy.split_off(values.len()));
             body.append(&mut copy);
         }
         let by_period =
             |op| tidy(Expr::binary(op, counted.range.extent(), period.into()), function);
         let whole = Range::exclusive(0.into(), by_period(BinaryOp::FloorDiv));
-        let mut block = vec![Stmt::for_loop(number, whole, 1, [body, late].concat(), stmt.span)];
+        let mut block = vec![Stmt::for_loop(number, whole, 1, body, stmt.span)];
         let (left, end) = (by_period(BinaryOp::Mod), counted.range.past_end());
         if left != Expr::index(0) {
             let rest =
@@ -99,20 +106,4 @@ fn period(counted: &Loop, function: &Function) -> Option<i64> {
         });
     }
     divisors.into_iter().all_equal_value().ok()?.filter(|by| (2..=LONGEST_PERIOD).contains(by))
-}
-
-/// The statements that only compute locals, and the stores after them, if the former read nothing that the latter write.
-fn values_and_stores(body: &Block, function: &Function) -> Option<[Block; 2]> {
-    let mut values = body
-        .iter()
-        .map(|own| as_choice(own, function).unwrap_or_else(|| own.clone()))
-        .collect_vec();
-    let is_store =
-        |stmt: &Stmt| stmt.target().is_some_and(|own| !lxopt_ir::declares(body, own.var));
-    let stores = values.split_off(values.iter().position(|own| own.any(&is_store))?);
-    let is_apart = |store: &Stmt| {
-        is_store(store)
-            && store.target().is_some_and(|own| !values.iter().any(|value| value.mentions(own.var)))
-    };
-    stores.iter().all(is_apart).then_some([values, stores])
 }

@@ -1,16 +1,17 @@
 //! `--settle`: a choice between positions that the loops around it have already made.
 
-use lxopt_ir::{Expr, Function, Stmt, Type, attr};
+use lxopt_ir::{Block, Expr, Function, Stmt, StmtKind, Type};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope, Symbols, Translator, rewrite_loops};
 use lxopt_sets::{Set, Solver};
+use lxopt_vectorize::{fold_test, taken_arm};
 
 /// `--settle`.
 pub const SETTLE: PassInfo = PassInfo {
     name: "settle",
-    summary: "Drop the arm of a choice between positions that the loops' bounds rule out",
+    summary: "Drop the arms of tests on positions that the loops' bounds rule out",
     description: "C's `(t - 1) % 2` is a choice between two remainders, by the sign of `t - 1`. Where `t` starts at 1, \
-        it becomes `(t - 1) mod 2`.",
+        it becomes `(t - 1) mod 2`. The tests that `--unroll-period` has decided go likewise.",
     options: &[],
     run,
 };
@@ -22,36 +23,43 @@ fn run(function: &mut Function, _: &Options, _: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, scope, stmt| {
         let mut has_choice = false;
         stmt.walk_exprs(&mut |node| {
-            has_choice |= matches!(node, Expr::Select(..)) && function.type_of(node) == Type::INDEX
+            has_choice |= match node {
+                Expr::Select(..) => function.type_of(node) == Type::INDEX,
+                Expr::Binary(op, a, b) => {
+                    op.is_comparison() && a.as_int().is_some() && b.as_int().is_some()
+                }
+                _ => false,
+            }
         });
-        let mut settled = has_choice.then(|| stmt.clone())?;
-        settle(&mut settled, function, &mut scope.clone());
-        (settled != *stmt).then(|| vec![settled])
+        let settled = has_choice.then(|| settled(stmt.clone(), function, &mut scope.clone()))?;
+        (settled != [stmt.clone()]).then_some(settled)
     });
     Ok(Outcome::changed_if(changed))
 }
 
-fn settle(stmt: &mut Stmt, function: &Function, scope: &mut Scope) {
-    if stmt.attrs.has(attr::KEEP) {
-        return;
+fn settled(mut stmt: Stmt, function: &Function, scope: &mut Scope) -> Block {
+    if stmt.is_sealed() || matches!(stmt.kind, StmtKind::Assume(_)) {
+        return vec![stmt];
     }
     for expr in stmt.kind.exprs_mut() {
         expr.rewrite(&mut |node| {
-            if let Expr::Select(test, a, b) = node
+            if let Expr::Binary(op, a, _) = node
+                && op.is_comparison()
                 && function.type_of(a) == Type::INDEX
-                && let Some(holds) = outcome(test, function, scope)
+                && let Some(holds) = outcome(node, function, scope)
             {
-                *node = if holds { (**a).clone() } else { (**b).clone() };
+                *node = Expr::bool(holds);
             }
+            fold_test(node);
         });
     }
     for arm in 0..stmt.kind.blocks().len() {
-        let mut block = std::mem::take(stmt.kind.blocks_mut()[arm]);
-        scope.within(stmt, arm, |scope| {
-            block.iter_mut().for_each(|own| settle(own, function, scope))
+        let block = std::mem::take(stmt.kind.blocks_mut()[arm]);
+        *stmt.kind.blocks_mut()[arm] = scope.within(&stmt, arm, |scope| {
+            block.into_iter().flat_map(|own| settled(own, function, scope)).collect()
         });
-        *stmt.kind.blocks_mut()[arm] = block;
     }
+    if stmt.attrs.is_empty() { taken_arm(stmt) } else { vec![stmt] }
 }
 
 /// The value that `test` always has in `scope`, if it has one.

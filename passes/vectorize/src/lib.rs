@@ -25,6 +25,7 @@ use lxopt_sets::Solver;
 pub use lockstep::in_lockstep;
 pub use stream::refusal;
 pub use survey::unconditional_loads;
+pub use threshold::{fold_test, taken_arm};
 pub use widen::{Widener, as_select};
 
 /// `--vectorize`.

@@ -100,21 +100,35 @@ fn leading_test(stmt: &Stmt) -> Option<&Expr> {
 
 /// `stmt` where `test` has this outcome.
 fn decided(stmt: &Stmt, test: &Expr, outcome: bool) -> Block {
-    let (mut stmt, [no, yes]) = (stmt.clone(), [false, true].map(Expr::bool));
+    let mut stmt = stmt.clone();
     stmt.rewrite_exprs(&mut |node| {
-        *node = match &*node {
-            own if own == test => Expr::bool(outcome),
-            Expr::Select(own, a, _) | Expr::Binary(BinaryOp::And, own, a) if **own == yes => {
-                (**a).clone()
-            }
-            Expr::Select(own, _, b) if **own == no => (**b).clone(),
-            Expr::Binary(BinaryOp::And, own, _) if **own == no => no.clone(),
-            _ => return,
-        }
+        if node == test { *node = Expr::bool(outcome) } else { fold_test(node) }
     });
+    taken_arm(stmt)
+}
+
+/// Simplifies a choice or a conjunction whose test is a literal.
+pub fn fold_test(node: &mut Expr) {
+    let [no, yes] = [false, true].map(Expr::bool);
+    *node = match &*node {
+        Expr::Select(own, a, _)
+        | Expr::Binary(BinaryOp::And, own, a)
+        | Expr::Binary(BinaryOp::And, a, own)
+            if **own == yes =>
+        {
+            (**a).clone()
+        }
+        Expr::Select(own, _, b) if **own == no => (**b).clone(),
+        Expr::Binary(BinaryOp::And, a, b) if **a == no || **b == no => no,
+        _ => return,
+    }
+}
+
+/// What runs of `stmt`, which may be an `if` whose test is a literal.
+pub fn taken_arm(stmt: Stmt) -> Block {
     match stmt.kind {
-        StmtKind::If(branch) if branch.test == yes => branch.then,
-        StmtKind::If(branch) if branch.test == no => branch.otherwise,
+        StmtKind::If(branch) if branch.test == Expr::bool(true) => branch.then,
+        StmtKind::If(branch) if branch.test == Expr::bool(false) => branch.otherwise,
         _ => vec![stmt],
     }
 }

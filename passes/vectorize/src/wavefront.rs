@@ -157,8 +157,12 @@ impl Site<'_> {
                 .all(|same| same.iter().map(|own| has_feed(own)).all_equal())
         };
         for own in dependences.iter().filter(|own| !lxopt_ir::declares(body, own.var)) {
+            let source = &model.statements[own.source].references[own.source_reference].place;
             let (sink, row) =
                 (&model.statements[own.sink].references[own.sink_reference].place, front.rows.var);
+            if own.carrier.is_none() && source == sink {
+                continue;
+            }
             let sink = at(sink, row, &(Expr::index(front.senses[1]) * row.into()), self.function);
             let is_sink = |feed: &&Feed| at(&feed.load, row, &row.into(), self.function) == sink;
             // Two spellings of one cell have feeds that are alike.
@@ -285,9 +289,15 @@ impl Site<'_> {
 
     /// The body with a scalar for each fed load and each stored value; and for each feed, its scalar and its source's.
     fn with_locals(&mut self, front: Front, feeds: &[Feed]) -> (Block, Vec<VarId>, Vec<VarId>) {
-        let (mut body, mut stored) = (Vec::new(), HashMap::new());
+        let (mut body, mut stored) = (Vec::new(), HashMap::<usize, VarId>::new());
         for (position, stmt) in front.rows.body.iter().enumerate() {
             let mut stmt = stmt.clone();
+            for (&store, &cell) in &stored {
+                front.rows.body[store]
+                    .target()
+                    .into_iter()
+                    .for_each(|place| read_from(&mut stmt, place, cell));
+            }
             if let StmtKind::Assign(assign) = &mut stmt.kind
                 && self.function.is_array(assign.target.var)
             {

@@ -36,6 +36,7 @@ pub fn random_table(seed: u64) -> String {
             terms.push(match rng.u8(..4) {
                 0 => "W[i, j]".into(),
                 1 => "last".into(),
+                2 if array == "E" => cell("H", (0, 0)),
                 _ => cell(pick(rng, &["H", "E"]), (rng.i64(-1..=1), rng.i64(-1..=1))),
             });
         }
@@ -101,6 +102,7 @@ pub fn random_grid(seed: u64) -> String {
         "for j in 1..M { V[N, j] = b[j]; }",
         "for i in 1..N { V[i, M] = V[i, 1]; }",
         "V[N, M] = V[N - 1, M];",
+        "V[N floordiv 2, M floordiv 3] += 1.0;",
     ];
     let borders: String = borders.into_iter().filter(|_| rng.bool()).collect();
     let mut terms =

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use lxopt_ir::{Attrs, Format, attr};
 use lxopt_nest::{Group, Nest};
 use lxopt_pass::Target;
-use lxopt_poly::{Plan, Row, StmtId};
+use lxopt_poly::{Plan, Row, StmtId, vars};
 use lxopt_sets::{Aff, GaveUp};
 
 use crate::kernel::{Kernel, Style};
@@ -26,7 +26,13 @@ pub(crate) fn plan(
     target: &Target,
     makes_diamonds: bool,
 ) -> Result<Option<Plan>, GaveUp> {
-    let is_tiled = |row: &Row| row.value.has_floor() || row.attrs.has(attr::VECTOR);
+    let is_cut = |row: &Row| {
+        row.value
+            .vars()
+            .into_iter()
+            .any(|var| !vars::is_parameter(var) && row.value.involves_in_floor(var))
+    };
+    let is_tiled = |row: &Row| is_cut(row) || row.attrs.has(attr::VECTOR);
     if nest.plan.tuples.iter().flatten().any(is_tiled) {
         return Ok(None);
     }
