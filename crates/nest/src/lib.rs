@@ -5,6 +5,7 @@ mod components;
 mod extent;
 mod group;
 mod motion;
+mod sparse;
 mod work;
 
 pub use extent::{bounded_extent, estimated_extent, has_instances, instances, symbolic_extent};

@@ -58,7 +58,7 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
         let plan = Plan::from_fn(nest.model, |_| Vec::<Aff>::new());
         let mut scheduler = Scheduler { fuses_streams: options.text("fuse") == Some("auto"), plan };
         scheduler.schedule(&Group::whole(nest))?;
-        Ok(Some(scheduler.plan))
+        Ok(nest.unless_sparse(scheduler.plan))
     })?;
     Ok(if aligns { Outcome::Changed } else { outcome })
 }

@@ -49,7 +49,7 @@ pub(crate) fn plan(
         may_distribute: false,
     };
     tiler.arrange(place)?;
-    Ok(Some(tiler.plan))
+    Ok(nest.unless_sparse(tiler.plan))
 }
 
 struct Tiler<'a> {
