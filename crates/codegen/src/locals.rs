@@ -119,6 +119,14 @@ impl Home {
                 axes.push((vars::iterator(own).into(), self.extent(own, model, solver)?));
             }
         }
+        // The layout follows the loops of the statement that uses it most.
+        let busiest = self
+            .users
+            .iter()
+            .copied()
+            .rev()
+            .max_by_key(|&id| model.statements[id].depth())
+            .unwrap_or(self.users[0]);
         let axes = axes.into_iter().map(|(subscript, range)| {
             let is_along = |row: Aff| {
                 !row.has_floor()
@@ -128,7 +136,7 @@ impl Home {
                         .any(|var| !vars::is_parameter(var) && row.involves(var))
             };
             let level = (self.level..tuples.levels())
-                .find(|&level| is_along(tuples.value(self.users[0], level)))
+                .find(|&level| is_along(tuples.value(busiest, level)))
                 .unwrap_or(0);
             Axis { subscript, range, level }
         });

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lxopt_ir::{Function, VarId};
 use lxopt_nest::Work;
-use lxopt_poly::{Dependence, Kind, Model, Reference, Statement, vars};
+use lxopt_poly::{Dependence, Kind, Model, Reference, Statement, StmtId, vars};
 use lxopt_sets::{Aff, GaveUp, Solver};
 
 /// Why lanes had better run across the problems.
@@ -47,33 +47,66 @@ pub(crate) fn classify(
     if dependences.iter().any(|own| own.carrier == Some(0)) {
         return Ok(None);
     }
-    let is_serial = |statement: &&Statement| {
-        let carried = |depth: usize| {
-            let carrier = statement.loops[depth];
-            dependences.iter().filter(move |own| {
-                own.carrier == Some(depth) && model.statements[own.source].loops[depth] == carrier
-            })
-        };
-        let inner = || 1..statement.depth();
-        inner().all(|depth| carried(depth).next().is_some())
-            && inner().flat_map(carried).any(|own| is_recurrence(own, model))
+    let is_serial = |&(id, statement): &(StmtId, &Statement)| {
+        let cycles = (1..statement.depth())
+            .map(|depth| carried_around(id, depth, model, &dependences))
+            .collect_vec();
+        cycles.iter().all(|own| !own.is_empty())
+            && cycles.concat().iter().any(|own| is_recurrence(own, model))
     };
-    let deepest = model.statements.iter().filter(|own| own.depth() == model.depth());
+    let deepest = model.statements.iter_enumerated().filter(|own| own.1.depth() == model.depth());
     let (serial, others): (Vec<_>, Vec<_>) = deepest.partition(is_serial);
     // Vectors can reorder the sums of integers among them.
-    let has_floats = Work::of(serial.iter().map(|own| &own.stmt), function).has_floats;
+    let has_floats = Work::of(serial.iter().map(|own| &own.1.stmt), function).has_floats;
     Ok(match () {
         _ if has_floats || others.is_empty() => Some(Batch::Serial),
         _ => (model.depth() > 3).then_some(Batch::Small),
     })
 }
 
+/// The flow dependences that the loop at `depth` carries on a cycle through a statement.
+fn carried_around<'a>(
+    id: StmtId,
+    depth: usize,
+    model: &Model,
+    dependences: &'a [Dependence],
+) -> Vec<&'a Dependence> {
+    let is_inside = |own: StmtId| {
+        model.statements[own].loops.get(depth) == Some(&model.statements[id].loops[depth])
+    };
+    let is_within = |own: &&Dependence| {
+        is_inside(own.source)
+            && is_inside(own.sink)
+            && own.carrier.is_none_or(|carrier| carrier >= depth)
+    };
+    let edges = dependences.iter().filter(is_within).collect_vec();
+    let reached = |ends: fn(&Dependence) -> [StmtId; 2]| {
+        let mut found = vec![id];
+        while let Some([_, next]) = edges
+            .iter()
+            .map(|own| ends(own))
+            .find(|[from, to]| found.contains(from) && !found.contains(to))
+        {
+            found.push(next);
+        }
+        found
+    };
+    let (later, earlier) =
+        (reached(|own| [own.source, own.sink]), reached(|own| [own.sink, own.source]));
+    let is_on_cycle =
+        |own: &&Dependence| later.contains(&own.source) && earlier.contains(&own.sink);
+    edges
+        .into_iter()
+        .filter(|own| own.kind == Kind::Flow && own.carrier == Some(depth))
+        .filter(is_on_cycle)
+        .collect()
+}
+
 /// Whether it passes a value on in another way than a sum does.
 fn is_recurrence(dependence: &Dependence, model: &Model) -> bool {
     let source = &model.statements[dependence.source].references[dependence.source_reference];
     let sink = &model.statements[dependence.sink].references[dependence.sink_reference];
-    dependence.kind == Kind::Flow
-        && (dependence.source != dependence.sink || source.place != sink.place)
+    dependence.source != dependence.sink || source.place != sink.place
 }
 
 /// The parts whose cells are known exactly, and do not lie side by side across the problems.

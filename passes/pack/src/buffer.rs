@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use lxopt_codegen::{Separation, generate};
-use lxopt_ir::{Access, Attrs, Block, Expr, Function, Range, Shape, Stmt, attr};
+use lxopt_ir::{Access, Attrs, BinaryOp, Block, Expr, Function, Range, Shape, Stmt, attr};
 use lxopt_pass::Target;
 use lxopt_poly::{Model, Plan, Region, Row, Statement, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Set, Solver};
@@ -82,7 +82,7 @@ impl Buffer {
             // An inner reduction loop cannot be tiled without reordering the sum, so it gets the room that is left.
             let room = most_bytes / bytes(&axes).saturating_mul(point.extent + 1);
             let Some(origin) =
-                origins(&domain, depth, None, solver)?.pop().filter(|_| room >= LEAST_ROOM)
+                limits(&domain, depth, None, 1, solver)?.pop().filter(|_| room >= LEAST_ROOM)
             else {
                 return Ok(None);
             };
@@ -154,7 +154,7 @@ impl Buffer {
         let mut block = vec![Stmt::declare_uninit(array, Some(shape), statement.stmt.span)];
         block.extend(generate(region, &copy_model, &plan, Separation::default(), solver)?.body);
         if operand.is_contiguous && self.axes.len() > 2 {
-            block.iter_mut().for_each(|stmt| fetch_next_rows(stmt, region.scope));
+            block.iter_mut().for_each(|stmt| fetch_next_rows(stmt, region));
         }
         Ok((block, Expr::Load(element)))
     }
@@ -185,14 +185,20 @@ impl Buffer {
         );
         let column = model.expr(operand.id, &(&point.origin + (2 * point.extent - 1)));
         let iterators = model.iterator_vars(operand.id);
-        let rows = (iterators[step.depth], Range::exclusive(first.clone(), first + share));
-        Ok(Some(fetch_column(
+        let domain = statement.domain.pieces()[0].intersect(&model.context);
+        let ends = limits(&domain, step.depth, None, -1, solver)?
+            .into_iter()
+            .map(|last| model.expr(operand.id, &(last + 1)));
+        let end =
+            ends.fold(first.clone() + share, |end, own| Expr::binary(BinaryOp::Min, end, own));
+        let rows = (iterators[step.depth], Range::exclusive(first, end));
+        Ok(fetch_column(
             &operand.expr,
             rows,
             (iterators[point.depth], column),
-            region.scope,
+            region,
             &statement.stmt,
-        )))
+        ))
     }
 
     /// The buffer's own order, except that a source whose lanes are contiguous is read a whole row at a time.
@@ -223,7 +229,7 @@ pub(crate) fn axis(
     solver: &Solver,
 ) -> Result<Option<Axis>, GaveUp> {
     let mut best: Option<Axis> = None;
-    for origin in origins(domain, depth, outer, solver)? {
+    for origin in limits(domain, depth, outer, 1, solver)? {
         let offset = Aff::from(vars::iterator(depth)) - &origin;
         if let Extremum::At(reach) = solver.maximize(domain, &offset)?
             && best.as_ref().is_none_or(|known| reach + 1 < known.extent)
@@ -234,11 +240,12 @@ pub(crate) fn axis(
     Ok(best)
 }
 
-/// The lower bounds of the iterator at `depth`, over the parameters and perhaps one `outer` iterator.
-fn origins(
+/// The lower (`sign` 1) or upper (-1) bounds of the iterator at `depth`, over the parameters and perhaps one `outer` iterator.
+fn limits(
     domain: &Conj,
     depth: usize,
     outer: Option<usize>,
+    sign: i64,
     solver: &Solver,
 ) -> Result<Vec<Aff>, GaveUp> {
     let iterator = vars::iterator(depth);
@@ -249,9 +256,11 @@ fn origins(
         .collect_vec();
     let range = solver.shadow(domain, &others)?;
     let sides = range.constraints().iter().flat_map(Constraint::sides);
-    let lower =
-        sides.filter(|side| side.coefficient(iterator) > 0 && !side.involves_in_floor(iterator));
-    Ok(lower
-        .map(|side| (-side.replace(iterator, &0.into())).ceil_div(side.coefficient(iterator)))
+    let sides = sides
+        .filter(|side| side.coefficient(iterator) * sign > 0 && !side.involves_in_floor(iterator));
+    Ok(sides
+        .map(|side| {
+            (-side.replace(iterator, &0.into())).ceil_div(side.coefficient(iterator) * sign) * sign
+        })
         .collect())
 }

@@ -233,8 +233,12 @@ impl Chooser<'_> {
             .iter()
             .filter(|&&axis| self.suits_lanes(axis))
             .flat_map(|&axis| [1, 2, 3, 4, 8].map(|count| Some((axis, count))));
-        let jams =
-            cells.iter().flat_map(|&axis| (2..=MOST_ROWS).map(move |rows| Some((axis, rows))));
+        // Rows that feed one another can share a sum only if that may be cut into pieces.
+        let can_be_cut = reduction.first().is_none_or(|&axis| traffic.axes[axis].is_permutable);
+        let jams = cells
+            .iter()
+            .filter(|&&axis| can_be_cut || traffic.axes[axis].is_parallel)
+            .flat_map(|&axis| (2..=MOST_ROWS).map(move |rows| Some((axis, rows))));
         let tiles =
             vectors.chain([None]).cartesian_product([None].into_iter().chain(jams).collect_vec());
         let distinct = tiles.filter(|(vector, jam)| {

@@ -260,9 +260,13 @@ impl Situation<'_> {
     fn blocks(&self) -> Vec<(usize, i64)> {
         let contiguous = self.traffic.contiguous_axis();
         let rows = if self.axes.len() > 2 { self.rows() / 4 } else { self.rows() / 2 };
+        // Where whole rows give the threads enough tiles, a cut along them would only interrupt the prefetcher.
+        let has_rows = self.parallel.iter().any(|&axis| axis != contiguous);
+        let (run, rows) =
+            if has_rows { (8 * self.run(), (rows / 2).max(1)) } else { (self.run(), rows) };
         self.axes
             .iter()
-            .map(|&axis| self.fitted(axis, if axis == contiguous { self.run() } else { rows }))
+            .map(|&axis| self.fitted(axis, if axis == contiguous { run } else { rows }))
             .collect()
     }
 

@@ -9,6 +9,7 @@ mod lockstep;
 mod register_tile;
 mod relay;
 mod rows;
+mod slots;
 mod stream;
 mod survey;
 mod threshold;

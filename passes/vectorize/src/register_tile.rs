@@ -1,36 +1,29 @@
-//! Unrolls a register tile, with its resident cells in locals across the loops around it.
+//! Finds what a register tile may keep in registers, and the forms in which to write it out.
 //!
-//! A run-time test picks one of three forms: the full tile; all its rows with masked lanes; or one row at a time.
+//! A run-time test picks one of three forms: the full tile; all its rows with masked lanes; or a few rows at a time.
 
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, VarId, attr};
+use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, attr};
 use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Conj, GaveUp, Solver};
 
-use crate::relay::{self, Relay, read_from};
+use crate::relay::Relay;
 use crate::stream::{Length, MASKED_VECTOR_BYTES, places};
 use crate::survey::obstacle;
-use crate::tile_shape::{TileNest, Window, ascending, fullness, iterations, loop_of, window};
-use crate::transpose::{Order, by_squares};
+use crate::tile_shape::{
+    TileNest, Window, ascending, fullness, iterations, loop_of, stores_under_test, window,
+};
 use crate::{BUDGET, Site, remove_marks};
 
-/// One copy of the body: a row, and a vector of lanes in it.
-#[derive(Clone)]
-struct Slot {
-    row: Option<Expr>,
-    first_lane: Option<Expr>,
-    mask: Option<Expr>,
-}
-
 /// What has been found out about a tile nest.
-struct Tile<'a> {
-    nest: TileNest<'a>,
+pub(crate) struct Tile<'a> {
+    pub nest: TileNest<'a>,
     model: Model,
-    windows: Vec<Window>,
-    relays: Vec<Relay>,
-    lanes: usize,
-    span: Span,
+    pub windows: Vec<Window>,
+    pub relays: Vec<Relay>,
+    pub lanes: usize,
+    pub span: Span,
 }
 
 impl Site<'_> {
@@ -91,7 +84,18 @@ impl Site<'_> {
                 && own.is_exact
                 && !model.statements[*id].is_compound()
         };
-        let Some(&write) = same_array.iter().find(is_certain) else { return Ok(false) };
+        let writes = same_array.iter().filter(|own| own.1.writes && own.1.place == *place);
+        let is_tested = |(id, own): &&(lxopt_poly::StmtId, &lxopt_poly::Reference)| {
+            stores_under_test(&model.statements[*id].stmt).contains(&place)
+                && own.subscripts.iter().all(Option::is_some)
+        };
+        let Some(&write) = same_array
+            .iter()
+            .find(is_certain)
+            .or_else(|| writes.exactly_one().ok().filter(is_tested))
+        else {
+            return Ok(false);
+        };
         for &other in &same_array {
             for pairs in model.conflicts(write, other) {
                 let same_point = points.clone().map(|depth| {
@@ -173,8 +177,7 @@ impl Site<'_> {
             _ if arms.last().is_some_and(|arm| arm.0.constraints().is_empty()) => Vec::new(),
             _ if let Some(narrower) = narrower => narrower,
             Some(rows) if masks && self.are_apart(dependences, nest.around.len())? => {
-                let row = self.unrolled(tile, vec![Some(loop_of(rows).var.into())], true);
-                vec![unmarked_around(rows, row)]
+                self.fewer_rows(tile, rows)
             }
             _ => self.rolled(tile, root),
         };
@@ -200,6 +203,38 @@ impl Site<'_> {
                 vec![Stmt::branch(runs, choice, Vec::new(), tile.span)]
             }),
         ))
+    }
+
+    /// A partial tile as tiles of four rows, two and one. One row alone has too few sums to hide their latency.
+    fn fewer_rows(&mut self, tile: &Tile, rows: &Stmt) -> Block {
+        let (counted, mut block) = (loop_of(rows), Vec::new());
+        let (mut first, past) = ascending(counted);
+        let is_box = tile
+            .nest
+            .vector()
+            .is_some_and(|own| !own.kind.exprs().iter().any(|bound| bound.mentions(counted.var)));
+        // The many corners of a pipeline's triangles would double its code, for a small share of its work.
+        let is_in_pipeline = self.scope.loops.iter().any(|own| own.attrs.has(attr::PIPELINE));
+        let is_worthwhile = is_box
+            && !is_in_pipeline
+            && tile.relays.is_empty()
+            && tile.windows[1].width <= 3 * tile.lanes as i64;
+        for count in
+            [4, 2].into_iter().filter(|&count| is_worthwhile && count < tile.windows[0].width)
+        {
+            first = self.named("row", first, rows, &mut block);
+            let fits = Expr::binary(BinaryOp::Le, first.clone() + count, past.clone());
+            let some = self.unrolled(
+                tile,
+                (0..count).map(|row| Some(first.clone() + row)).collect(),
+                true,
+            );
+            block.push(Stmt::branch(fits.clone(), some, Vec::new(), tile.span));
+            first = Expr::select(fits, first.clone() + count, first);
+        }
+        let row = self.unrolled(tile, vec![Some(counted.var.into())], true);
+        block.push(Stmt::for_loop(counted.var, Range::exclusive(first, past), 1, row, rows.span));
+        block
     }
 
     /// Whether the target has masked accesses for the elements of all the arrays in `body`.
@@ -272,13 +307,13 @@ impl Site<'_> {
     }
 
     /// The test that a loop has an iteration; `None` if it always has.
-    fn runs(&self, counted: &Loop) -> Option<Expr> {
+    pub(crate) fn runs(&self, counted: &Loop) -> Option<Expr> {
         let (low, past) = ascending(counted);
         (tidy(past.clone() - low.clone(), self.function).as_int() < Some(1))
             .then(|| Expr::binary(BinaryOp::Lt, low, past))
     }
 
-    fn base(&self, tile: &Tile, point: usize, offset: i64) -> Expr {
+    pub(crate) fn base(&self, tile: &Tile, point: usize, offset: i64) -> Expr {
         tile.model.symbols.expr(&(&tile.windows[point].base + offset), &|_| {
             unreachable!("a window has only parameters")
         })
@@ -313,113 +348,12 @@ impl Site<'_> {
             vec![unmarked_around(outer, body)]
         })
     }
-
-    /// The loops around the tile, with these rows of it written out.
-    fn unrolled(&mut self, tile: &Tile, rows: Vec<Option<Expr>>, is_masked: bool) -> Block {
-        let mut block = Vec::new();
-        let vectors = self.vectors_of(tile, is_masked, &mut block);
-        let slots = rows
-            .into_iter()
-            .cartesian_product(vectors)
-            .map(|(row, (first_lane, mask))| Slot { row, first_lane, mask });
-        let (mut body, mut stores) = (Vec::new(), Vec::new());
-        for slot in slots {
-            let [load, step, store] = self.slot(tile, &slot);
-            block.extend(load);
-            body.extend(step);
-            stores.extend(store);
-        }
-        let mut around = tile.nest.around.iter().rev();
-        if let Some(innermost) =
-            around.next().map(|own| unmarked_around(own, std::mem::take(&mut body)))
-        {
-            let squares = (tile.lanes > 1)
-                .then(|| {
-                    by_squares(&innermost, tile.lanes, Order::Unknown, self.function, self.scope)
-                })
-                .flatten();
-            body = squares.unwrap_or_else(|| vec![innermost]);
-        }
-        block.extend(around.fold(body, |body, outer| vec![unmarked_around(outer, body)]));
-        block.extend(stores);
-        // With no lane at all, not even what the lanes share may be read.
-        let runs =
-            tile.nest.vector().filter(|_| is_masked).and_then(|vector| self.runs(loop_of(vector)));
-        runs.into_iter()
-            .fold(block, |block, runs| vec![Stmt::branch(runs, block, Vec::new(), tile.span)])
-    }
-
-    /// The first lane and the mask of each vector in a row.
-    fn vectors_of(
-        &mut self,
-        tile: &Tile,
-        is_masked: bool,
-        block: &mut Block,
-    ) -> Vec<(Option<Expr>, Option<Expr>)> {
-        let Some(vector) = tile.nest.vector() else { return vec![(None, None)] };
-        let (point, (low, past)) = (tile.windows.len() - 1, ascending(loop_of(vector)));
-        let starts_at_base =
-            tidy(low.clone() - self.base(tile, point, 0), self.function) == Expr::index(0);
-        let each = (0..tile.windows[point].width).step_by(tile.lanes).map(|offset| {
-            let first = self.base(tile, point, offset);
-            let (from, to) = (
-                (!starts_at_base).then(|| low.clone() - first.clone()),
-                past.clone() - first.clone(),
-            );
-            let mask = is_masked
-                .then(|| self.lanes_within(from, Some(to), tile.lanes, vector, block))
-                .flatten();
-            (Some(first), mask)
-        });
-        each.collect()
-    }
-
-    /// One slot's loads of its resident cells, its copy of the body, and its stores.
-    fn slot(&mut self, tile: &Tile, slot: &Slot) -> [Block; 3] {
-        let mut parts = [Vec::new(), tile.nest.body().to_vec(), Vec::new()];
-        if let [around] = tile.nest.around.as_slice() {
-            parts[0] = relay::apply(&tile.relays, &mut parts[1], loop_of(around), self.function);
-        }
-        for place in &tile.nest.resident {
-            let cell = self.function.new_local(
-                self.function.name_of(place.var).to_lowercase(),
-                self.function.type_of_place(place),
-                None,
-            );
-            parts[0].push(Stmt::define(cell, self.function.read(place), tile.span));
-            parts[1].iter_mut().for_each(|stmt| keep_in(stmt, place, cell));
-            parts[2].push(Stmt::assign(place.clone(), cell.into(), tile.span));
-        }
-        if let Some((rows, row)) = tile.nest.rows().zip(slot.row.as_ref()) {
-            for stmt in parts.iter_mut().flatten() {
-                stmt.substitute(&|var| (var == loop_of(rows).var).then(|| row.clone()));
-                tidy_subscripts(stmt, self.function);
-            }
-        }
-        let Some((vector, first)) = tile.nest.vector().zip(slot.first_lane.clone()) else {
-            return parts;
-        };
-        let counted = Loop { body: parts[1].clone(), ..loop_of(vector).clone() };
-        let mut widener = self.widened(&counted, first, tile.lanes, slot.mask.clone());
-        parts.map(|part| widener.block(&part, None))
-    }
 }
 
 pub(crate) fn unmarked_around(outer: &Stmt, body: Block) -> Stmt {
     let mut stmt = outer.with_body(body);
     remove_marks(&mut stmt);
     stmt
-}
-
-/// Makes `stmt` use the local `cell` for `place`.
-fn keep_in(stmt: &mut Stmt, place: &Access, cell: VarId) {
-    read_from(stmt, place, cell);
-    stmt.walk_mut(&mut |inner| match &mut inner.kind {
-        StmtKind::Assign(assign) if assign.target == *place => {
-            assign.target = Access::new(cell, Vec::new())
-        }
-        _ => {}
-    });
 }
 
 pub(crate) fn tidy_subscripts(stmt: &mut Stmt, function: &lxopt_ir::Function) {

@@ -22,6 +22,14 @@ pub(crate) struct Window {
     pub width: i64,
 }
 
+/// The array elements that `stmt` stores, if it is a test with nothing but stores under it.
+pub(crate) fn stores_under_test(stmt: &Stmt) -> Vec<&Access> {
+    let lxopt_ir::StmtKind::If(branch) = &stmt.kind else { return Vec::new() };
+    let stores =
+        branch.then.iter().map(|own| own.target().filter(|target| !target.subscripts.is_empty()));
+    stores.collect::<Option<_>>().filter(|_| branch.otherwise.is_empty()).unwrap_or_default()
+}
+
 pub(crate) fn loop_of(stmt: &Stmt) -> &Loop {
     stmt.as_loop().expect("a tile nest holds only loops")
 }
@@ -71,9 +79,17 @@ impl<'a> TileNest<'a> {
                 .iter()
                 .any(|(other, _)| other.var == place.var && mentions_local(other))
         };
+        // A cell that is stored under a test may be loaded beforehand only if the body reads it anyway.
+        let (all, always_read) =
+            (crate::stream::places(body), crate::survey::unconditional_loads(body));
+        let tested = body
+            .iter()
+            .flat_map(stores_under_test)
+            .filter(|&place| always_read.contains(place) || !all.contains(&(place, false)));
         let resident = body
             .iter()
             .filter_map(Stmt::target)
+            .chain(tested)
             .filter(|place| {
                 !around.is_empty() && stays(place) && !mentions_local(place) && !has_alias(place)
             })

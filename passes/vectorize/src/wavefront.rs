@@ -68,13 +68,24 @@ impl Site<'_> {
             tidy_subscripts(stmt, self.function);
         }
         let front = Front { steps: loop_of(steps), rows: &upward, senses, lanes, span: root.span };
-        if !(lanes >= FEWEST_LANES && lanes.is_power_of_two() && count % lanes as i64 == 0)
-            || !self.is_regular(front)
-        {
+        let fills_lanes =
+            lanes >= FEWEST_LANES && lanes.is_power_of_two() && count % lanes as i64 == 0;
+        if !fills_lanes || !self.is_regular(front) {
             return Ok(None);
         }
         let Some(feeds) = self.feeds(front, model, dependences)? else { return Ok(None) };
-        if !feeds.iter().any(|own| own.store.is_some() && own.is_from_row_before) {
+        let is_transposed = |load: &Access| {
+            [front.steps, front.rows]
+                .iter()
+                .all(|own| load.subscripts.iter().any(|at| at.mentions(own.var)))
+                && feeds.iter().all(|own| own.load != *load)
+        };
+        // With as many squares to transpose as there are lanes, scalars are quicker.
+        let squares =
+            unconditional_loads(&upward.body).into_iter().unique().filter(is_transposed).count();
+        if squares >= lanes
+            || !feeds.iter().any(|own| own.store.is_some() && own.is_from_row_before)
+        {
             return Ok(None);
         }
         let name = self.function.name_of(front.rows.var);
