@@ -1,5 +1,6 @@
 //! Compiles a module into this process, through MLIR's execution engine.
 
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
@@ -11,7 +12,8 @@ use crate::{Error, context, native};
 
 /// The functions of a module, optimized for this machine.
 pub struct Jit {
-    engine: ExecutionEngine,
+    wrappers: HashMap<String, Wrapper>,
+    _code: ExecutionEngine,
 }
 
 impl Jit {
@@ -42,11 +44,17 @@ impl Jit {
             // SAFETY: the caller vouches for the address.
             unsafe { engine.register_symbol(name, address as *mut ()) };
         }
-        // The engine generates code at the first look-up, which must not be left for a timed call.
-        match module.functions.iter().find(|function| engine.lookup(&function.name).is_null()) {
-            Some(lost) => Err(Error::Internal(format!("LLVM cannot link '@{}'", lost.name))),
-            None => Ok(Self { engine }),
-        }
+        // A look-up is slow, and the first one generates the code, so none is left for a timed call.
+        let wrappers = module.functions.iter().map(|function| {
+            // The engine wraps each function in one that takes the addresses of its arguments.
+            let wrapper = engine.lookup(&format!("_mlir_{}", function.name));
+            if wrapper.is_null() {
+                return Err(Error::Internal(format!("LLVM cannot link '@{}'", function.name)));
+            }
+            // SAFETY: every such wrapper has this signature.
+            Ok((function.name.clone(), unsafe { std::mem::transmute::<*mut (), Wrapper>(wrapper) }))
+        });
+        Ok(Self { wrappers: wrappers.collect::<Result<_, _>>()?, _code: engine })
     }
 
     /// Calls a function, with the bits of each scalar argument and the address of each array.
@@ -55,14 +63,13 @@ impl Jit {
     ///
     /// The words must suit the function's signature, and the function must stay within its arrays.
     pub unsafe fn call(&self, name: &str, words: &[u64]) -> Result<(), Error> {
-        // The engine wraps each function in one that takes the addresses of its arguments.
-        let wrapper = self.engine.lookup(&format!("_mlir_{name}"));
-        if wrapper.is_null() {
-            return Err(Error::Internal(format!("'@{name}' was not compiled")));
-        }
+        let wrapper = self
+            .wrappers
+            .get(name)
+            .ok_or_else(|| Error::Internal(format!("'@{name}' was not compiled")))?;
         let pointers: Vec<*const u64> = words.iter().map(std::ptr::from_ref).collect();
         // SAFETY: the wrapper only reads each argument, from the low end of its word.
-        unsafe { std::mem::transmute::<*mut (), Wrapper>(wrapper)(pointers.as_ptr()) };
+        unsafe { wrapper(pointers.as_ptr()) };
         Ok(())
     }
 }

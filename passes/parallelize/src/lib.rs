@@ -93,7 +93,12 @@ impl Marker {
         }
         let name = nest.show(leader, &row(leader));
         match group.unordered.carried_by(&row, nest.solver)? {
-            None if !self.is_outdone(&inner, level + 1, turns)? => {
+            None if !self.is_outdone(
+                &inner,
+                level + 1,
+                if is_over_filters(group, level)? { 1 } else { turns },
+            )? =>
+            {
                 nest.remark(
                     leader,
                     &row(leader),
@@ -316,6 +321,30 @@ fn has_stages(group: &Group, level: usize) -> Result<Expr, GaveUp> {
         }
         _ => Ok(Expr::bool(true)),
     }
+}
+
+/// Whether this row takes a few filters of a bank at a time, and the next runs along their signal, which is far longer.
+fn is_over_filters(group: &Group, level: usize) -> Result<bool, GaveUp> {
+    let (nest, leader) = (group.nest, group.leader());
+    let [row, next] = [level, level + 1].map(|own| nest.plan.value(leader, own));
+    if ![(level, &row), (level + 1, &next)]
+        .iter()
+        .all(|own| own.1.has_floor() && is_register_tile(group, own.0))
+    {
+        return Ok(false);
+    }
+    let moves_with =
+        |subscript: &Aff, row: &Aff| row.vars().into_iter().any(|var| subscript.involves(var));
+    let slides = |subscript: &Aff| {
+        moves_with(subscript, &next)
+            && subscript.vars().into_iter().filter_map(vars::depth_of).count() > 1
+    };
+    let is_shared_signal = |own: &lxopt_poly::Reference| {
+        own.subscripts.iter().flatten().any(slides)
+            && !own.subscripts.iter().flatten().any(|own| moves_with(own, &row))
+    };
+    Ok(nest.model.statements[leader].references.iter().any(is_shared_signal)
+        && group.is_parallel(&|id| nest.plan.value(id, level + 1))?)
 }
 
 /// Whether an earlier row already cuts what this one scans into tiles.

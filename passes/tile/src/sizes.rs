@@ -264,6 +264,12 @@ impl Situation<'_> {
         let has_rows = self.parallel.iter().any(|&axis| axis != contiguous);
         let (run, rows) =
             if has_rows { (8 * self.run(), (rows / 2).max(1)) } else { (self.run(), rows) };
+        // A walk across rows takes a line and a page at each step, which must last until the next walk.
+        let crosses_rows = self.kernel.style == Style::Stream
+            && self.traffic.streams.iter().any(|own| {
+                own.motions[contiguous] == Motion::Strided && own.reference.subscripts.len() > 1
+            });
+        let run = if crosses_rows { self.rows() } else { run };
         self.axes
             .iter()
             .map(|&axis| self.fitted(axis, if axis == contiguous { run } else { rows }))

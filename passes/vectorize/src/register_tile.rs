@@ -88,6 +88,7 @@ impl Site<'_> {
         let is_tested = |(id, own): &&(lxopt_poly::StmtId, &lxopt_poly::Reference)| {
             stores_under_test(&model.statements[*id].stmt).contains(&place)
                 && own.subscripts.iter().all(Option::is_some)
+                && own.guard.constraints().is_empty()
         };
         let Some(&write) = same_array
             .iter()
@@ -173,11 +174,29 @@ impl Site<'_> {
                 }
             }
         }
+        if let (Some(rows), Some(vector)) = (nest.rows(), nest.vector())
+            && is_steady
+            && lanes_fill
+            && !is_always_full
+            && !self.has_masks_for(nest.body())
+            && !mentions(vector, &[rows])
+            && self.are_apart(dependences, nest.around.len())?
+        {
+            let row = vars::iterator(nest.around.len());
+            let without_rows: Conj =
+                domain.constraints().iter().filter(|own| !own.involves(row)).cloned().collect();
+            if let Some(all_lanes) = fullness(&without_rows, nest.around.len(), &tile.windows) {
+                arms.push((
+                    self.solver.gist(&all_lanes, &model.context)?,
+                    self.fewer_rows(tile, rows, false),
+                ));
+            }
+        }
         let rest = match nest.rows() {
             _ if arms.last().is_some_and(|arm| arm.0.constraints().is_empty()) => Vec::new(),
             _ if let Some(narrower) = narrower => narrower,
             Some(rows) if masks && self.are_apart(dependences, nest.around.len())? => {
-                self.fewer_rows(tile, rows)
+                self.fewer_rows(tile, rows, true)
             }
             _ => self.rolled(tile, root),
         };
@@ -206,7 +225,7 @@ impl Site<'_> {
     }
 
     /// A partial tile as tiles of four rows, two and one. One row alone has too few sums to hide their latency.
-    fn fewer_rows(&mut self, tile: &Tile, rows: &Stmt) -> Block {
+    fn fewer_rows(&mut self, tile: &Tile, rows: &Stmt, is_masked: bool) -> Block {
         let (counted, mut block) = (loop_of(rows), Vec::new());
         let (mut first, past) = ascending(counted);
         let is_box = tile
@@ -227,12 +246,12 @@ impl Site<'_> {
             let some = self.unrolled(
                 tile,
                 (0..count).map(|row| Some(first.clone() + row)).collect(),
-                true,
+                is_masked,
             );
             block.push(Stmt::branch(fits.clone(), some, Vec::new(), tile.span));
             first = Expr::select(fits, first.clone() + count, first);
         }
-        let row = self.unrolled(tile, vec![Some(counted.var.into())], true);
+        let row = self.unrolled(tile, vec![Some(counted.var.into())], is_masked);
         block.push(Stmt::for_loop(counted.var, Range::exclusive(first, past), 1, row, rows.span));
         block
     }
