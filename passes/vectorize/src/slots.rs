@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use lxopt_ir::{Access, Block, Expr, Loop, Span, Stmt, StmtKind, VarId};
+use lxopt_ir::{Access, Block, Expr, Loop, Span, Stmt, VarId};
 use lxopt_poly::tidy;
 
 use crate::Site;
@@ -129,7 +129,10 @@ impl Site<'_> {
                 }
             }
             parts[0].push(Stmt::define(cell, first, tile.span));
-            parts[1].iter_mut().for_each(|stmt| keep_in(stmt, place, cell));
+            for stmt in &mut parts[1] {
+                read_from(stmt, place, cell);
+                stmt.replace_place(place, cell);
+            }
             parts[2].push(store);
         }
         if let Some((rows, row)) = tile.nest.rows().zip(slot.row.as_ref()) {
@@ -145,15 +148,4 @@ impl Site<'_> {
         let mut widener = self.widened(&counted, first, tile.lanes, slot.mask.clone());
         parts.map(|part| widener.block(&part, None))
     }
-}
-
-/// Makes `stmt` use the local `cell` for `place`.
-fn keep_in(stmt: &mut Stmt, place: &Access, cell: VarId) {
-    read_from(stmt, place, cell);
-    stmt.walk_mut(&mut |inner| match &mut inner.kind {
-        StmtKind::Assign(assign) if assign.target == *place => {
-            assign.target = Access::new(cell, Vec::new())
-        }
-        _ => {}
-    });
 }

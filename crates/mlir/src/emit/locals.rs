@@ -12,6 +12,8 @@ use crate::builder::{Op, Val};
 const ALIGNMENT: i64 = 64;
 /// How much of a thread's stack arrays may take.
 const FRAME_BYTES: i64 = 256 << 10;
+/// The largest array that a thread holds on the heap for as long as it runs.
+const KEPT_BYTES: i64 = 4 << 20;
 
 /// More than any machine can address.
 const TOO_MANY_BYTES: i64 = 1 << 62;
@@ -20,17 +22,30 @@ const TOO_MANY_BYTES: i64 = 1 << 62;
 pub(super) struct Frame<'c> {
     depth: usize,
     bytes_left: i64,
-    /// If the stack cannot be used, what is to be freed at the end of the block.
-    on_heap: Option<Vec<Val<'c>>>,
+    has_stack: bool,
+    /// Whether it also takes the large arrays of constant size. Allocated anew in each iteration, they would be cold.
+    takes_large: bool,
+    /// What is to be freed at the end of the block.
+    on_heap: Vec<Val<'c>>,
 }
 
 impl Frame<'_> {
     pub(super) fn on_stack(depth: usize) -> Self {
-        Self { depth, bytes_left: FRAME_BYTES, on_heap: None }
+        Self {
+            depth,
+            bytes_left: FRAME_BYTES,
+            has_stack: true,
+            takes_large: false,
+            on_heap: Vec::new(),
+        }
+    }
+
+    pub(super) fn of_thread(depth: usize) -> Self {
+        Self { takes_large: true, ..Self::on_stack(depth) }
     }
 
     pub(super) fn on_heap(depth: usize) -> Self {
-        Self { on_heap: Some(Vec::new()), ..Self::on_stack(depth) }
+        Self { has_stack: false, ..Self::on_stack(depth) }
     }
 }
 
@@ -39,7 +54,7 @@ impl<'c> Emitter<'_, 'c> {
         let outer = std::mem::replace(&mut self.frame, frame);
         build(self);
         let inner = std::mem::replace(&mut self.frame, outer);
-        inner.on_heap.into_iter().flatten().for_each(|array| self.free(array));
+        inner.on_heap.into_iter().for_each(|array| self.free(array));
     }
 
     /// Allocates a local array. If its block must free it, it is added to `on_heap`.
@@ -55,17 +70,21 @@ impl<'c> Emitter<'_, 'c> {
             .dims
             .iter()
             .try_fold(element, |bytes, dim| bytes.checked_mul(constant_extent(dim)?));
-        let Some(bytes) = bytes.filter(|&bytes| bytes <= self.frame.bytes_left) else {
+        let small = bytes.filter(|&bytes| bytes <= self.frame.bytes_left);
+        let is_kept = self.frame.takes_large
+            && !is_optional
+            && bytes.is_some_and(|bytes| bytes <= KEPT_BYTES);
+        if small.is_none() && !is_kept {
             on_heap.push(self.allocate_on_heap(var, shape, is_optional));
             return on_heap[on_heap.len() - 1];
-        };
-        self.frame.bytes_left -= bytes;
+        }
+        self.frame.bytes_left -= small.unwrap_or(0);
         self.at_depth(self.frame.depth, |this| {
-            if this.frame.on_heap.is_none() {
+            if let Some(bytes) = small.filter(|_| this.frame.has_stack) {
                 return this.allocate_on_stack(var, shape, bytes / element);
             }
             let array = this.allocate_on_heap(var, shape, is_optional);
-            this.frame.on_heap.get_or_insert_default().push(array);
+            this.frame.on_heap.push(array);
             array
         })
     }

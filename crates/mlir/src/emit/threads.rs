@@ -115,7 +115,7 @@ impl<'c> Emitter<'_, 'c> {
     fn start_threads(&mut self, stmt: &Stmt, build: impl FnOnce(&mut Self)) {
         let test = stmt.attrs.expr(attr::THREADS_IF).map(|test| self.expr(test));
         let body = self.region("omp.terminator", Threads::Team, |this| {
-            this.in_frame(Frame::on_stack(this.b.depth()), build);
+            this.in_frame(Frame::of_thread(this.b.depth()), build);
         });
         let op = Op::segmented("omp.parallel", &[&[], &[], test.as_slice(), &[], &[], &[]]);
         self.b.add(op.region(body));
