@@ -105,10 +105,8 @@ fn find(site: &mut Site, options: &Options, has_threads: bool) -> Result<Option<
     let is_named = options.text("loop").is_some();
     // After `--tile`, an innermost loop that is still serial has nothing but its own lanes to gain.
     // The same goes for a loop around one of constant length, which a compiler writes out.
-    let is_innermost =
-        |body: &[Stmt]| !body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
     let is_last_chance = options.flag("auto")
-        && is_innermost(body::through_fixed_loop(&site.counted.body))
+        && !body::through_fixed_loop(&site.counted.body).iter().any(Stmt::has_loop)
         && site.scope.loops.iter().all(|own| own.is_threaded() || !is_claimed(own));
     let is_inside_claim = site.scope.loops.iter().any(is_claimed);
     if site.stmt.any(&is_claimed) || !is_named && is_inside_claim && !is_last_chance {

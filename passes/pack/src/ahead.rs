@@ -1,7 +1,7 @@
 //! Fetches what a copy will read. Hardware does not follow a short run from one row to the next.
 
 use lxopt_ir::{
-    Access, Attrs, Block, Expr, Layout, Loop, Range, Role, Stmt, StmtKind, VarId, attr,
+    Access, Attrs, Block, Expr, Layout, Loop, Range, Role, Span, Stmt, StmtKind, VarId, attr,
 };
 use lxopt_poly::Region;
 
@@ -18,9 +18,7 @@ pub(crate) fn fetch_next_rows(stmt: &mut Stmt, region: &Region) {
     let requests = rows_read(&copy.value, run.var, region).into_iter().map(|mut place| {
         let row = place.subscripts.len() - 2;
         place.subscripts[row] = place.subscripts[row].clone() + ROWS_AHEAD;
-        let mut address = Expr::Address(place);
-        address.substitute(&|var| (var == run.var).then(|| run.range.start.clone()));
-        Stmt::new(StmtKind::Prefetch(address), *span)
+        request(place, run.var, &run.range.start, *span)
     });
     let requests: Block = requests.collect();
     body.splice(0..0, requests);
@@ -32,17 +30,19 @@ pub(crate) fn fetch_column(
     (step, rows): (VarId, Range),
     (point, value): (VarId, Expr),
     region: &Region,
-    like: &Stmt,
+    span: Span,
 ) -> Option<Stmt> {
-    let requests = rows_read(operand, point, region).into_iter().map(|place| {
-        let mut address = Expr::Address(place);
-        address.substitute(&|var| (var == point).then(|| value.clone()));
-        Stmt::new(StmtKind::Prefetch(address), like.span)
-    });
-    let requests: Block = requests.collect();
-    (!requests.is_empty()).then(|| {
-        Stmt::for_loop(step, rows, 1, requests, like.span).with_attrs(Attrs::flag(attr::KEEP))
-    })
+    let places = rows_read(operand, point, region).into_iter();
+    let requests: Block = places.map(|place| request(place, point, &value, span)).collect();
+    (!requests.is_empty())
+        .then(|| Stmt::for_loop(step, rows, 1, requests, span).with_attrs(Attrs::flag(attr::KEEP)))
+}
+
+/// Asks for `place` where `iterator` has `value`.
+fn request(place: Access, iterator: VarId, value: &Expr, span: Span) -> Stmt {
+    let mut address = Expr::Address(place);
+    address.substitute(&|var| (var == iterator).then(|| value.clone()));
+    Stmt::new(StmtKind::Prefetch(address), span)
 }
 
 /// The elements of arguments that `value` reads along `iterator`, whose addresses can be computed anywhere.

@@ -173,11 +173,8 @@ impl Buffer {
         else {
             return Ok(None);
         };
-        let Some(turns) =
-            axis(&statement.domain.pieces()[0].intersect(&model.context), 0, None, solver)?
-        else {
-            return Ok(None);
-        };
+        let domain = statement.domain.pieces()[0].intersect(&model.context);
+        let Some(turns) = axis(&domain, 0, None, solver)? else { return Ok(None) };
         let share = lxopt_sets::ceil_div(step.extent, turns.extent);
         let first = model.expr(
             operand.id,
@@ -185,7 +182,6 @@ impl Buffer {
         );
         let column = model.expr(operand.id, &(&point.origin + (2 * point.extent - 1)));
         let iterators = model.iterator_vars(operand.id);
-        let domain = statement.domain.pieces()[0].intersect(&model.context);
         let ends = limits(&domain, step.depth, None, -1, solver)?
             .into_iter()
             .map(|last| model.expr(operand.id, &(last + 1)));
@@ -197,7 +193,7 @@ impl Buffer {
             rows,
             (iterators[point.depth], column),
             region,
-            &statement.stmt,
+            statement.stmt.span,
         ))
     }
 

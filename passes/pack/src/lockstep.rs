@@ -38,19 +38,7 @@ const MOST_STATEMENTS: usize = 64;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, scope, stmt| {
-        let mut attempt =
-            |stmt: &Stmt| rewrite(stmt, function, scope, context, &Solver::new(crate::BUDGET));
-        attempt(stmt)
-            .and_then(|found| match (found, interchanged(stmt)) {
-                (None, Some(other)) => Ok(attempt(&other)?.map(|mut block| {
-                    block
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|rest| *rest = interchanged(rest).expect("it was before"));
-                    block
-                })),
-                (found, _) => Ok(found),
-            })
+        either_way_round(stmt, function, scope, context)
             .inspect_err(|reason| {
                 context.remark(stmt.span, format!("not run in lockstep: {reason}"))
             })
@@ -58,6 +46,26 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
             .flatten()
     });
     Ok(Outcome::changed_if(changed))
+}
+
+/// Tries the loop itself, and then the one just inside it.
+fn either_way_round(
+    stmt: &Stmt,
+    function: &mut Function,
+    scope: &Scope,
+    context: &Context,
+) -> Result<Option<Block>, GaveUp> {
+    let mut attempt =
+        |stmt: &Stmt| rewrite(stmt, function, scope, context, &Solver::new(crate::BUDGET));
+    if let Some(block) = attempt(stmt)? {
+        return Ok(Some(block));
+    }
+    let Some(other) = interchanged(stmt) else { return Ok(None) };
+    let Some(mut block) = attempt(&other)? else { return Ok(None) };
+    // The iterations that are left over keep their old order.
+    let rest = block.pop().and_then(|rest| interchanged(&rest));
+    block.push(rest.expect("it was interchanged before"));
+    Ok(Some(block))
 }
 
 /// The two outermost loops the other way round. That is legal if the new outer one carries no dependence.

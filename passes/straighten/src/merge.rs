@@ -73,11 +73,8 @@ fn merged(block: &[Stmt], function: &mut Function) -> Block {
 
 /// `if c { x = a; } else { x = b; }` as one assignment.
 pub(crate) fn as_choice(stmt: &Stmt, function: &Function) -> Option<Stmt> {
-    let mut assign = lxopt_vectorize::as_select(if let StmtKind::If(branch) = &stmt.kind {
-        branch
-    } else {
-        return None;
-    })?;
+    let StmtKind::If(branch) = &stmt.kind else { return None };
+    let mut assign = lxopt_vectorize::as_select(branch)?;
     name_extrema(function, &mut assign);
     Some(Stmt::assign(assign.target, assign.value, stmt.span))
 }

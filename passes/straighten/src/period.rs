@@ -50,14 +50,6 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         let mut body = Vec::new();
         for offset in 0..period {
             let mut copy = one.clone();
-            for old in one.iter().flat_map(Stmt::declared) {
-                let new = function.new_local(
-                    function.name_of(old).to_string(),
-                    function.vars[old].ty,
-                    None,
-                );
-                copy.iter_mut().for_each(|own| own.rename(old, new));
-            }
             let value = start.clone() + Expr::index(period) * number.into() + offset;
             for own in &mut copy {
                 own.substitute(&|var| (var == counted.var).then(|| value.clone()));
@@ -72,6 +64,7 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
             }
             body.append(&mut copy);
         }
+        function.separate_locals(&mut body);
         let by_period =
             |op| tidy(Expr::binary(op, counted.range.extent(), period.into()), function);
         let whole = Range::exclusive(0.into(), by_period(BinaryOp::FloorDiv));
