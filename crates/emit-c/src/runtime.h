@@ -46,6 +46,7 @@ typedef struct {
   int64_t $arrived __attribute__((__aligned__(64)));
   int64_t $tickets __attribute__((__aligned__(64)));
   void *$slot;
+  int $taken_cpu;
 } @;
 
 /// worker
@@ -64,14 +65,60 @@ int $omp_get_max_threads(void) $symbol("omp_get_max_threads");
 #define @() 1
 #endif
 
+/// start
+/* Linux may queue a new thread on the processor of its creator, where libgomp spins for it until the next clock
+ * tick, for milliseconds. It sleeps instead if it has more threads than processors, so the first team has one more,
+ * and no work. This gives the processor that the others must then leave, and -1 from the second call on. */
+#if defined(_OPENMP) && defined(__linux__) && !defined(__clang__)
+int $omp_get_num_procs(void) $symbol("omp_get_num_procs");
+int $sched_getcpu(void) $symbol("sched_getcpu");
+int $sched_getaffinity(int, __SIZE_TYPE__, unsigned long *) $symbol("sched_getaffinity");
+int $sched_setaffinity(int, __SIZE_TYPE__, const unsigned long *) $symbol("sched_setaffinity");
+static int @(void) {
+  static int $has_run;
+  if (__atomic_load_n(&$has_run, __ATOMIC_RELAXED)) return -1;
+  __atomic_store_n(&$has_run, 1, __ATOMIC_RELAXED);
+  const int $processors = $omp_get_num_procs();
+  if ($max_threads() == $processors) {
+    $pragma(omp parallel num_threads($processors + 1))
+    __asm__ __volatile__("");
+  }
+  return $sched_getcpu();
+}
+/* Moves this thread off a processor, and then lets it run wherever it could before. */
+static void $vacate(int $cpu) {
+  unsigned long $allowed[64] = {0};
+  const unsigned $bits = 8 * sizeof(long), $word = (unsigned)$cpu / $bits;
+  if ($sched_getcpu() != $cpu || $word >= 64 || $sched_getaffinity(0, sizeof $allowed, $allowed)) return;
+  const unsigned long $before = $allowed[$word];
+  $allowed[$word] &= ~(1ul << (unsigned)$cpu % $bits);
+  if ($sched_setaffinity(0, sizeof $allowed, $allowed)) return;
+  $allowed[$word] = $before;
+  $sched_setaffinity(0, sizeof $allowed, $allowed);
+}
+#else
+#define @() (-1)
+#define $vacate(cpu) (void)(cpu)
+#endif
+
+/// pragma
+#ifdef _OPENMP
+#define @(text) _Pragma(#text)
+#else
+#define @(text)
+#endif
+
 /// join
 #ifdef _OPENMP
 int $omp_get_thread_num(void) $symbol("omp_get_thread_num");
 int $omp_get_num_threads(void) $symbol("omp_get_num_threads");
-#define $pragma(text) _Pragma(#text)
-#define @(team) (&($worker){team, $omp_get_thread_num(), $omp_get_num_threads(), 0, 0, 0})
+static int $arrive(const $team *$crew) {
+  const int $id = $omp_get_thread_num();
+  if ($id > 0 && $crew->$taken_cpu >= 0) $vacate($crew->$taken_cpu);
+  return $id;
+}
+#define @(team) (&($worker){team, $arrive(team), $omp_get_num_threads(), 0, 0, 0})
 #else
-#define $pragma(text)
 #define @(team) (&($worker){team, 0, 1, 0, 0, 0})
 #endif
 

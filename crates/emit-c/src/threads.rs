@@ -75,14 +75,15 @@ impl<'a> Writer<'a> {
             Text::primary(self.unit.runtime("max_threads") + "()").infix(">", Text::primary("1"));
         let test =
             test.map_or(has_threads.clone(), |test| self.expr(test).infix("&&", has_threads));
-        let (join, alone) = (self.unit.runtime("join"), self.unit.runtime("alone"));
+        let [start, pragma, join, alone] =
+            ["start", "pragma", "join", "alone"].map(|name| self.unit.runtime(name));
         let copied = match part.copied.is_empty() {
             true => String::new(),
             false => format!(" firstprivate({})", part.copied.join(", ")),
         };
         self.line(format!("if ({test}) {{"));
-        self.line("$team $crew = {0, 0, 0};");
-        self.line(format!("$pragma(omp parallel{copied})"));
+        self.line(format!("$team $crew = {{0, 0, 0, {start}()}};"));
+        self.line(format!("{pragma}(omp parallel{copied})"));
         self.line(part.call(&format!("{join}(&$crew)")));
         self.line("} else {");
         self.line(part.call(&alone));
