@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lxopt_ir::{BinaryOp, Dim, Expr, Scalar};
 use lxopt_poly::{Distance, Model, StmtId, vars};
-use lxopt_sets::{Aff, Conj, Constraint, GaveUp, Solver, Var};
+use lxopt_sets::{Aff, Atom, Conj, Constraint, GaveUp, Solver, Var};
 use lxopt_symbolic::{Poly, polynomial_points};
 
 use crate::Nest;
@@ -42,14 +42,27 @@ pub fn bounded_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<Option<i64>,
     }
     let mut extent = 1;
     for piece in statement.domain.pieces() {
-        let Distance { least: Some(least), most: Some(most) } =
-            Distance::of(row, &piece.intersect(&within_arrays), nest.solver)?
-        else {
+        let overall = match Distance::of(row, &piece.intersect(&within_arrays), nest.solver)? {
+            Distance { least: Some(least), most: Some(most) } => {
+                Some(most.saturating_sub(least).saturating_add(1))
+            }
+            _ => None,
+        };
+        let Some(own) = overall.into_iter().chain(tile_width(piece, row)).min() else {
             return Ok(None);
         };
-        extent = extent.max(most.saturating_sub(least).saturating_add(1));
+        extent = extent.max(own);
     }
     Ok(Some(extent))
+}
+
+/// The constant distance between the bounds of a row that is one iterator, where those move with the parameters alone.
+fn tile_width(piece: &Conj, row: &Aff) -> Option<i64> {
+    let [(Atom::Var(iterator), 1 | -1)] = *row.terms() else { return None };
+    let is_own = |own: &&Constraint| {
+        own.expr().vars().into_iter().all(|var| var == iterator || vars::is_parameter(var))
+    };
+    width(&piece.constraints().iter().filter(is_own).cloned().collect(), iterator)?.as_constant()
 }
 
 fn usual_extent(nest: &Nest, id: StmtId) -> i64 {

@@ -43,7 +43,7 @@ pub const TILE: PassInfo = PassInfo {
             name: "time-tiles",
             kind: OptionKind::Choice(&["diamond", "pipeline"]),
             default: "diamond",
-            help: "diamonds that all start at once where those are legal, or always parallelograms in a pipeline",
+            help: "diamonds that all start at once, in one or two dimensions and where those are legal, or always parallelograms in a pipeline",
         },
     ],
     run,

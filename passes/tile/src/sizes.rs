@@ -186,7 +186,7 @@ impl Situation<'_> {
         others_first(cells.chain([(outermost, steps)]).collect())
     }
 
-    /// One time step of a tile fills half the second-level cache. Time goes innermost, so a tile stays with its data.
+    /// One time step of a tile fills the second-level cache. Time goes innermost, so a tile stays with its data.
     fn for_time_steps(&self) -> Vec<(usize, i64)> {
         let (time, contiguous) = (self.axes[0], self.traffic.contiguous_axis());
         let mut extents = self.traffic.axes.iter().map(|axis| axis.extent).collect_vec();
@@ -205,7 +205,7 @@ impl Situation<'_> {
             let shrinkable =
                 sizes.iter_mut().filter(|own| own.1 > least(own.0).max(self.kernel.width(own.0)));
             match shrinkable.max_by_key(|own| (own.0 != contiguous, own.1)) {
-                Some(largest) if self.traffic.footprint(&extents) > self.cache_budget() => {
+                Some(largest) if self.traffic.footprint(&extents) > 2 * self.cache_budget() => {
                     largest.1 /= 2
                 }
                 _ => break,

@@ -17,6 +17,7 @@ mod tile_shape;
 mod transpose;
 mod wavefront;
 mod widen;
+mod windows;
 
 use lxopt_ir::{Block, Function, Stmt, attr};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};

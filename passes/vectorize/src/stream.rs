@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
 use lxopt_ir::{
     Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt,
     StmtKind, attr, declares,
@@ -18,6 +17,7 @@ use crate::fields::whole_elements;
 use crate::survey::{Walk, obstacle, unconditional_loads};
 use crate::tile_shape::ascending;
 use crate::widen::Widener;
+use crate::windows::Sliding;
 
 /// Targets with vectors this wide have masks that cost nothing.
 pub(crate) const MASKED_VECTOR_BYTES: usize = 64;
@@ -253,19 +253,33 @@ impl Site<'_> {
             0 if places(&counted.body).len() > LIGHT_BODY => 1,
             _ => (UNROLLED / chains.max(1)).max(1),
         };
-        for count in [most, 1].into_iter().dedup() {
-            let (step, last) = (count * lanes as i64, past.clone() - (count - 1) * lanes as i64);
+        // Sliding windows stop short of the end, and leave the rest to a plain loop.
+        let mut plain_counts = Vec::new();
+        for (count, may_slide) in [(most, true), (1, false)] {
+            if plain_counts.contains(&count) {
+                break;
+            }
+            let step = count * lanes as i64;
             let firsts = (0..count).map(|vector| Expr::from(counted.var) + vector * lanes as i64);
             let body = self.side_by_side(counted, stores, firsts, span).concat();
-            block.push(Stmt {
+            let sliding = may_slide
+                .then(|| self.sliding(&body, (counted.var, &first, step), &stores[0].target, span))
+                .flatten();
+            let Sliding { mut ahead, body, reach } =
+                sliding.unwrap_or(Sliding { ahead: Vec::new(), body, reach: 0 });
+            plain_counts.extend((reach <= 1).then_some(count));
+            let last = past.clone() - (step - lanes as i64 + (reach - 1).max(0));
+            let range = Range::exclusive(first.clone(), last.clone());
+            let vectors = Stmt {
                 label: stmt.label.clone(),
-                ..Stmt::for_loop(
-                    counted.var,
-                    Range::exclusive(first.clone(), last.clone()),
-                    step,
-                    body,
-                    span,
-                )
+                ..Stmt::for_loop(counted.var, range, step, body, span)
+            };
+            block.push(if ahead.is_empty() {
+                vectors
+            } else {
+                ahead.push(vectors);
+                let runs = Expr::binary(BinaryOp::Lt, first.clone(), last.clone());
+                Stmt::branch(runs, ahead, Vec::new(), span)
             });
             let turns = Expr::binary(
                 BinaryOp::CeilDiv,

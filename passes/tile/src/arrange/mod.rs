@@ -380,7 +380,8 @@ impl<'a> Tiler<'a> {
         nest.remark(leader, &rows[0], format!("tiled ({names}) by {sizes} so that {reason}"));
         let mut tiles =
             tiles.into_iter().map(|(axis, size)| (traffic.axes[axis].level, size)).collect_vec();
-        if let (true, &[(space, width), .., (time, _)]) = (
+        // In three dimensions only a narrow tile fits the cache, and so narrow a diamond spans few steps.
+        if let (true, &[(space, width), (time, _)] | &[(space, width), _, (time, _)]) = (
             self.makes_diamonds && kernel.style == Style::Stream && situation.is_time_loop(),
             tiles.as_slice(),
         ) && self.diamonds(place, time, (space, 2 * width))?
