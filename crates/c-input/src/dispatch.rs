@@ -17,6 +17,8 @@ pub(crate) struct Writer<'a> {
     pub(crate) options: WriteOptions,
     externs: &'a [lxopt_ir::Extern],
     functions: Vec<Function>,
+    /// They are inlined, as a call would cost a short loop too much.
+    size_tests: Vec<Function>,
     pub(crate) diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -36,7 +38,7 @@ impl<'a> Writer<'a> {
         diagnostics: &'a mut Vec<Diagnostic>,
     ) -> Self {
         let own_prefix = format!("{prefix}{number}_");
-        Self { prefix, own_prefix, options, externs, functions: Vec::new(), diagnostics }
+        Self { prefix, own_prefix, options, externs, functions: Vec::new(), size_tests: Vec::new(), diagnostics }
     }
 
     /// The function that is to stand in for a region, if any.
@@ -98,6 +100,9 @@ impl<'a> Writer<'a> {
             if self.options.is_strict { Contraction::Off } else { Contraction::Allowed };
         text +=
             &lxopt_emit_c::embedded(&self.functions, self.externs, &self.own_prefix, contraction);
+        if !self.size_tests.is_empty() {
+            text += &lxopt_emit_c::inlined(&self.size_tests, &self.test_prefix());
+        }
         text.extend(sites.iter().map(|site| site.as_read.as_str()));
         let loans = sites.iter().flat_map(|site| &site.region.loans).map(|(loan, _)| loan);
         text.extend(loans.unique().map(Loan::declaration));
@@ -112,8 +117,7 @@ impl<'a> Writer<'a> {
         let tests = on_root
             .iter()
             .cloned()
-            .chain([as_read::name(region, prefix)])
-            .chain(self.options.is_strict.then(|| lxopt_emit_c::strictness_test(&self.own_prefix)))
+            .chain([as_read::name(region, prefix), lxopt_emit_c::entry_test(&self.own_prefix)])
             .chain(region.loans.iter().map(|(loan, _)| loan.test(self.options.is_strict)))
             .chain(region.preconditions.iter().cloned())
             .join(" && ");
@@ -138,7 +142,9 @@ impl<'a> Writer<'a> {
                 .arguments
                 .iter()
                 .all(|own| matches!(own, Argument::Value { ty, .. } if ty.bytes() <= 4));
-            let call = self.call(&choice, &format!("{name}_pays"), Some(&holds));
+            let name = format!("{name}_pays");
+            let call = self.call_of(&choice, &(self.test_prefix() + &name), Some(&holds));
+            self.size_tests.push(Function { name, ..choice.function });
             checks.insert(if is_safe { 0 } else { checks.len() }, call);
             function = fast;
         }
@@ -186,8 +192,17 @@ impl<'a> Writer<'a> {
 
     /// Adds a function to the block, and returns the statement that calls it.
     pub(crate) fn call(&mut self, callee: &Callable, name: &str, last: Option<&str>) -> String {
-        let prefix = self.prefix;
         self.functions.push(Function { name: name.into(), ..callee.function.clone() });
+        self.call_of(callee, &format!("{}{name}", self.own_prefix), last)
+    }
+
+    /// A name in the block starts with no digit, so this makes none that is there already.
+    fn test_prefix(&self) -> String {
+        format!("{}0_", self.own_prefix)
+    }
+
+    fn call_of(&self, callee: &Callable, symbol: &str, last: Option<&str>) -> String {
+        let prefix = self.prefix;
         let arguments = callee.arguments.iter().map(|argument| match argument {
             Argument::Value { text, ty: Scalar::U64 } => format!("({}){text}", c_type(Scalar::I64)),
             Argument::Value { text, .. } => text.clone(),
@@ -201,7 +216,7 @@ impl<'a> Writer<'a> {
             Argument::Result(cell) => format!("{prefix}POINTER(&{})", cell.name(prefix)),
         });
         let last = last.map(|last| format!("{prefix}POINTER({last})"));
-        format!("{}{name}({});", self.own_prefix, arguments.chain(last).join(", "))
+        format!("{symbol}({});", arguments.chain(last).join(", "))
     }
 }
 

@@ -10,6 +10,7 @@ use lxopt_ir::{Expr, Function, Layout, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use crate::names;
 use crate::ranks::Stages;
+use crate::settings::Placing;
 use crate::text::Text;
 use crate::unit::Unit;
 
@@ -210,7 +211,11 @@ impl<'a> Writer<'a> {
         let each = |line: &dyn Fn(usize) -> String| (0..self.buffers).map(line).join("");
         let buffers = each(&|n| format!("  $buffer $buffer{n} = {{0, 0}};\n"));
         let frees = each(&|n| format!("  __builtin_free($buffer{n}.$memory);\n"));
-        format!("{}{signature} {{\n{buffers}{}{frees}}}\n", self.outlined, self.body)
+        let clearing = match self.unit.placing {
+            Placing::Optional => format!("  {}();\n", self.unit.runtime("clear_vectors")),
+            _ => String::new(),
+        };
+        format!("{}{signature} {{\n{buffers}{}{clearing}{frees}}}\n", self.outlined, self.body)
     }
 }
 

@@ -21,6 +21,12 @@ impl Way {
     fn new(features: &[&'static str], builtin: String, value: &str) -> Self {
         Self { features: features.into(), value: value.replace('#', &builtin), builtin }
     }
+
+    /// This, and the same where an attribute has turned the instructions on. clang's macros do not show that.
+    fn or_extended(self, extension: &'static str) -> Vec<Self> {
+        let (builtin, value) = ("__builtin_expect".into(), self.value.clone());
+        vec![self, Self { features: vec!["__clang__", extension], builtin, value }]
+    }
 }
 
 fn bits(ty: Type) -> usize {
@@ -399,17 +405,14 @@ impl Unit<'_> {
             ),
         };
         let features = ["__AVX512VL__", if bytes < 4 { "__AVX512BW__" } else { "__AVX512DQ__" }];
-        let mut ways = vec![Way::new(
-            &features,
-            format!("__builtin_ia32_{verb}{mode}{width}_mask"),
-            &in_register,
-        )];
+        let builtin = format!("__builtin_ia32_{verb}{mode}{width}_mask");
+        let mut ways = Way::new(&features, builtin, &in_register).or_extended("$with_avx512f");
         if bytes >= 4 && width < 512 {
             let builtin = format!(
                 "__builtin_ia32_mask{verb}{lanes}{}",
                 if width == 256 { "256" } else { "" }
             );
-            ways.push(Way::new(&["__AVX2__"], builtin, &in_vector));
+            ways.extend(Way::new(&["__AVX2__"], builtin, &in_vector).or_extended("$with_avx2"));
         }
         ways
     }

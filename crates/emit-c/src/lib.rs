@@ -18,6 +18,7 @@ mod native;
 mod ranks;
 mod runtime;
 mod scalar;
+mod settings;
 mod stmt;
 mod text;
 mod threads;
@@ -28,6 +29,7 @@ use itertools::Itertools;
 use lxopt_ir::{Diagnostic, Extern, Function, Module};
 
 pub use native::{BuildError, Compiler, Library};
+use settings::Placing;
 use unit::Unit;
 
 /// Whether the C compiler may fuse a product into a sum.
@@ -73,14 +75,26 @@ pub fn embedded(
     prefix: &str,
     contraction: Contraction,
 ) -> String {
-    let unit = Unit::embedded(functions, externs, prefix);
-    let definitions = functions.iter().map(|function| function::define(&unit, function)).join("\n");
+    // One rank decides for all, and cannot know the processors of the others.
+    let placing =
+        if functions.iter().any(Function::is_spmd) { Placing::Called } else { Placing::Optional };
+    block(&Unit::embedded(functions, externs, prefix, placing), functions, contraction)
+}
+
+/// The same for short functions whose rounding does not matter. They are inlined, and need no [`entry_test`].
+pub fn inlined(functions: &[Function], prefix: &str) -> String {
+    block(&Unit::embedded(functions, &[], prefix, Placing::Inlined), functions, Contraction::Allowed)
+}
+
+fn block(unit: &Unit, functions: &[Function], contraction: Contraction) -> String {
+    let definitions = functions.iter().map(|function| function::define(unit, function)).join("\n");
     unit.finish(&definitions, contraction)
 }
 
-/// A C test that the compiler has kept to [`Contraction::Off`] in the [`embedded`] block with this prefix.
-pub fn strictness_test(prefix: &str) -> String {
-    format!("{prefix}{}is_strict", names::HELPER_PREFIX)
+/// The C test that must hold before any function of the [`embedded`] block with this prefix is called: that the
+/// processor has its instructions, and that the compiler has kept to its [`Contraction`].
+pub fn entry_test(prefix: &str) -> String {
+    "$has_instructions && $is_strict".replace('$', &format!("{prefix}{}", names::HELPER_PREFIX))
 }
 
 /// A warning for each function that [`source`] cannot define under its own name.

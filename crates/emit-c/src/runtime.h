@@ -9,6 +9,14 @@
 /* Tells the compiler that code it cannot see uses this memory, although the pointer is restricted. */
 #define @(pointer) __asm__ __volatile__("" : : "r"(pointer) : "memory")
 
+/// clear_vectors
+/* The caller's SSE instructions are slow while wide registers are in use, and below -O2 gcc does not clear them. */
+#if defined($extends) && !defined(__clang__)
+#define @() __builtin_ia32_vzeroupper()
+#else
+#define @() (void)0
+#endif
+
 /// times
 /* A size that does not fit stays one that no allocation satisfies. */
 $inline int64_t @(int64_t $size, int64_t $extent) {

@@ -10,7 +10,8 @@ use itertools::Itertools;
 use lxopt_ir::{Expr, Extern, Function, MathFn, Module, Scalar, Type};
 
 use crate::names::{self, HELPER_PREFIX};
-use crate::{Contraction, runtime};
+use crate::Contraction;
+use crate::settings::{self, Needs, Placing};
 
 pub(crate) struct Unit<'a> {
     /// What every identifier starts with, in a user's file.
@@ -23,6 +24,7 @@ pub(crate) struct Unit<'a> {
     widest_vector: Cell<usize>,
     calls_fma: bool,
     subtracts_from_product: bool,
+    pub placing: Placing,
 }
 
 impl<'a> Unit<'a> {
@@ -51,8 +53,8 @@ impl<'a> Unit<'a> {
         unit
     }
 
-    pub fn embedded(functions: &'a [Function], externs: &'a [Extern], prefix: &'a str) -> Self {
-        Self::new(functions, externs, Some(prefix))
+    pub fn embedded(functions: &'a [Function], externs: &'a [Extern], prefix: &'a str, placing: Placing) -> Self {
+        Self { placing, ..Self::new(functions, externs, Some(prefix)) }
     }
 
     fn new(functions: &'a [Function], externs: &'a [Extern], prefix: Option<&'a str>) -> Self {
@@ -63,8 +65,9 @@ impl<'a> Unit<'a> {
             stmt.walk_exprs(&mut |node| calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _)));
         }
         let (helpers, widest_vector) = Default::default();
-        let subtracts_from_product = functions.iter().any(runtime::subtracts_from_product);
-        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma, subtracts_from_product }
+        let subtracts_from_product = functions.iter().any(settings::subtracts_from_product);
+        let placing = Placing::Called;
+        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma, subtracts_from_product, placing }
     }
 
     pub fn symbol(&self, name: &str) -> &str {
@@ -144,12 +147,14 @@ impl<'a> Unit<'a> {
     /// The helpers and `definitions`, between the lines that set and restore the compiler's state.
     pub fn finish(&self, definitions: &str, contraction: Contraction) -> String {
         let helpers = self.helpers.borrow().values().map(|helper| format!("{helper}\n")).join("");
-        let (open, close) = runtime::brackets(
+        let needs = Needs {
             contraction,
-            self.widest_vector.get(),
-            self.calls_fma,
-            self.subtracts_from_product,
-        );
+            widest_vector: self.widest_vector.get(),
+            calls_fma: self.calls_fma,
+            subtracts_from_product: self.subtracts_from_product,
+            placing: self.placing,
+        };
+        let (open, close) = needs.brackets();
         let gap = if helpers.is_empty() { "" } else { "\n" };
         let prefix = format!("{}{HELPER_PREFIX}", self.prefix.unwrap_or_default());
         format!("{open}\n{helpers}{gap}{definitions}\n{close}").replace('$', &prefix)

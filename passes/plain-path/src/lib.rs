@@ -23,7 +23,7 @@ pub const PLAIN_PATH: PassInfo = PassInfo {
         name: "instances",
         kind: OptionKind::Int(0, 1 << 40),
         default: "100000",
-        help: "the iterations of the largest nest from which the optimized path is taken; more if it only streams",
+        help: "the iterations of the largest nest from which the optimized path is taken; more if it only streams, and few for lone loops that do",
     }],
     run: keep_copy,
 };
@@ -44,6 +44,8 @@ pub const DROP_PLAIN_PATH: PassInfo = PassInfo {
 const LARGEST_LIMIT: i64 = 1 << 48;
 /// The cycles of an instance for which `instances` is meant. Cheaper ones must be more to repay new buffers and threads.
 const USUAL_CYCLES: f64 = 8.0;
+/// Lone loops that stream get vectors and no buffers, which repay their tests from this many iterations.
+const SHORT_STREAM: f64 = 48.0;
 /// Nests beyond this many different sizes do not enter the test.
 const MOST_TESTS: usize = 6;
 
@@ -66,6 +68,8 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
     if model.statements.iter().any(|statement| statement.stmt.any(&repeats)) {
         return None;
     }
+    let streams = |own: &Statement| cycles_as_written(own, function) < USUAL_CYCLES;
+    let only_streams = model.statements.iter().filter(|own| own.depth() > 0).all(|own| own.depth() == 1 && streams(own));
     let nests = model.statements.iter_enumerated().unique_by(|(_, statement)| &statement.loops);
     let deepest = nests
         .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
@@ -73,7 +77,10 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
     let tests = deepest.take(8 * MOST_TESTS).map(|(id, statement)| {
         let body = model.statements.iter().filter(|own| own.loops == statement.loops);
         let cycles: f64 = body.map(|own| cycles_as_written(own, function)).sum();
-        let least = least * (USUAL_CYCLES / cycles).max(1.0);
+        let least = match only_streams {
+            true => least.min(SHORT_STREAM),
+            false => least * (USUAL_CYCLES / cycles).max(1.0),
+        };
         has_instances(&model, id, &(0..statement.depth()).collect_vec(), least, &solver).ok()
     });
     let tests = tests
