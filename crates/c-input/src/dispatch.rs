@@ -17,8 +17,8 @@ pub(crate) struct Writer<'a> {
     pub(crate) options: WriteOptions,
     externs: &'a [lxopt_ir::Extern],
     functions: Vec<Function>,
-    /// They are inlined, as a call would cost a short loop too much.
-    size_tests: Vec<Function>,
+    /// Tests of a few comparisons. They are inlined, as a call would cost a short loop too much.
+    short_tests: Vec<Function>,
     pub(crate) diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Writer<'a> {
         diagnostics: &'a mut Vec<Diagnostic>,
     ) -> Self {
         let own_prefix = format!("{prefix}{number}_");
-        Self { prefix, own_prefix, options, externs, functions: Vec::new(), size_tests: Vec::new(), diagnostics }
+        Self { prefix, own_prefix, options, externs, functions: Vec::new(), short_tests: Vec::new(), diagnostics }
     }
 
     /// The function that is to stand in for a region, if any.
@@ -100,8 +100,8 @@ impl<'a> Writer<'a> {
             if self.options.is_strict { Contraction::Off } else { Contraction::Allowed };
         text +=
             &lxopt_emit_c::embedded(&self.functions, self.externs, &self.own_prefix, contraction);
-        if !self.size_tests.is_empty() {
-            text += &lxopt_emit_c::inlined(&self.size_tests, &self.test_prefix());
+        if !self.short_tests.is_empty() {
+            text += &lxopt_emit_c::inlined(&self.short_tests, &self.test_prefix());
         }
         text.extend(sites.iter().map(|site| site.as_read.as_str()));
         let loans = sites.iter().flat_map(|site| &site.region.loans).map(|(loan, _)| loan);
@@ -124,7 +124,7 @@ impl<'a> Writer<'a> {
         let (mut checks, holds) = (Vec::new(), format!("&{prefix}holds"));
         if !region.guard.always_holds() {
             let guard = Callable::pruned(region.guard.clone().into_function(), &region.arguments);
-            let call = self.call(&guard, &format!("{name}_guard"), Some(&holds));
+            let call = self.test(&guard, &format!("{name}_guard"), &holds);
             checks.push(if has_other_types(&guard) {
                 format!("{{ {prefix}BARRIER; {call} }}")
             } else {
@@ -142,9 +142,7 @@ impl<'a> Writer<'a> {
                 .arguments
                 .iter()
                 .all(|own| matches!(own, Argument::Value { ty, .. } if ty.bytes() <= 4));
-            let name = format!("{name}_pays");
-            let call = self.call_of(&choice, &(self.test_prefix() + &name), Some(&holds));
-            self.size_tests.push(Function { name, ..choice.function });
+            let call = self.test(&choice, &format!("{name}_pays"), &holds);
             checks.insert(if is_safe { 0 } else { checks.len() }, call);
             function = fast;
         }
@@ -194,6 +192,22 @@ impl<'a> Writer<'a> {
     pub(crate) fn call(&mut self, callee: &Callable, name: &str, last: Option<&str>) -> String {
         self.functions.push(Function { name: name.into(), ..callee.function.clone() });
         self.call_of(callee, &format!("{}{name}", self.own_prefix), last)
+    }
+
+    /// The same for a test, which stores its outcome at `answer`.
+    fn test(&mut self, callee: &Callable, name: &str, answer: &str) -> String {
+        let is_long = |stmt: &Stmt| {
+            let is_costly = |node: &Expr| matches!(node, Expr::Load(_) | Expr::Call(..));
+            stmt.repeats() || stmt.kind.exprs().iter().any(|expr| expr.any(&is_costly))
+        };
+        let has_floats = callee.function.params.iter().any(|param| {
+            !callee.function.is_array(param.var) && callee.function.vars[param.var].ty.scalar.is_float()
+        });
+        if has_floats || callee.function.body.iter().any(|stmt| stmt.any(&is_long)) {
+            return self.call(callee, name, Some(answer));
+        }
+        self.short_tests.push(Function { name: name.into(), ..callee.function.clone() });
+        self.call_of(callee, &(self.test_prefix() + name), Some(answer))
     }
 
     /// A name in the block starts with no digit, so this makes none that is there already.

@@ -68,8 +68,8 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
     if model.statements.iter().any(|statement| statement.stmt.any(&repeats)) {
         return None;
     }
-    let streams = |own: &Statement| cycles_as_written(own, function) < USUAL_CYCLES;
-    let only_streams = model.statements.iter().filter(|own| own.depth() > 0).all(|own| own.depth() == 1 && streams(own));
+    let mut looped = model.statements.iter().filter(|own| own.depth() > 0);
+    let only_streams = looped.all(|own| own.depth() == 1 && is_elementwise(own, function));
     let nests = model.statements.iter_enumerated().unique_by(|(_, statement)| &statement.loops);
     let deepest = nests
         .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
@@ -122,6 +122,24 @@ fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
             || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none())
     };
     is_changed.then(|| is_large(&unguarded, least))?.filter(|test| !test.any(&may_trap))
+}
+
+/// Whether each iteration of a lone loop takes the next element of its arrays, or the next few, and nothing else.
+fn is_elementwise(statement: &Statement, function: &Function) -> bool {
+    let follows = |own: &Reference| {
+        let array = own.place.var;
+        let steps = own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(vars::iterator(0))));
+        let is_packed = function.shapes().get(&array).is_some_and(|own| own.has_unit_stride());
+        match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
+            [] => !own.writes || !function.is_array(array) && !statement.stmt.kind.exprs().iter().any(|value| value.mentions(array)),
+            [Some(1)] => is_packed,
+            [Some(1), Some(0)] => function.short_row(array).is_some_and(|length| length <= 4),
+            [Some(2), ..] => is_packed && own.subscripts.last().is_some_and(|last| last.as_ref().is_some_and(|aff| aff.involves(vars::iterator(0)))),
+            _ => false,
+        }
+    };
+    Work::of([&statement.stmt], function).suits_vectors
+        && statement.references.iter().all(|own| own.is_exact && follows(own))
 }
 
 /// What an instance takes under a C compiler, which does well on an innermost loop that only streams through rows.

@@ -126,6 +126,9 @@ fn subscripts(
             wanted.push((id, linear_part(subscript, statement.depth())));
         }
     }
+    // A common factor would only give the loop a step.
+    let factor = wanted.iter().flat_map(|own| &own.1).fold(0, |all, &own| lxopt_sets::gcd(all, own));
+    wanted.iter_mut().flat_map(|own| &mut own.1).for_each(|own| *own /= factor.max(1));
     Ok(wanted)
 }
 

@@ -17,15 +17,7 @@ pub(crate) fn whole_elements<'a>(
     scope: &Scope,
 ) -> Option<Vec<Vec<&'a Assign>>> {
     let stores = final_stores(&counted.body, function)?;
-    let gap = |a: &Access, b: &Access| {
-        let mut gaps = a
-            .subscripts
-            .iter()
-            .zip(&b.subscripts)
-            .map(|(a, b)| tidy(b.clone() - a.clone(), function).as_int());
-        let last = gaps.next_back().filter(|_| a.var == b.var)??;
-        gaps.all(|gap| gap == Some(0)).then_some(last)
-    };
+    let gap = |a, b| gap(a, b, function);
     let mut runs = Vec::new();
     for first in &stores {
         let step = field_step(&first.target, counted.var, function, scope, &|var| {
@@ -43,6 +35,14 @@ pub(crate) fn whole_elements<'a>(
     let are_distinct =
         stores.iter().tuple_combinations().all(|(a, b)| are_apart(&a.target, &b.target, function));
     (are_distinct && runs.concat().len() == stores.len()).then_some(runs)
+}
+
+/// How far along the last dimension `b` is from `a`, if that is a constant and they are in one row.
+fn gap(a: &Access, b: &Access, function: &Function) -> Option<i64> {
+    let pairs = a.subscripts.iter().zip(&b.subscripts);
+    let mut gaps = pairs.map(|(a, b)| tidy(b.clone() - a.clone(), function).as_int());
+    let last = (a.var == b.var).then(|| gaps.next_back())???;
+    gaps.all(|gap| gap == Some(0)).then_some(last)
 }
 
 impl Widener<'_> {
@@ -81,40 +81,52 @@ impl Widener<'_> {
         for run in &runs {
             let own = fields.by_ref().take(run.len()).collect_vec();
             for start in (0..run.len()).map(|part| part * self.lanes) {
-                let place = self.vector_past(&run[0].target, run.len(), start);
+                let place = self.vector_past(&run[0].target, run.len(), start as i64);
                 block.push(Stmt::assign(place, interleaved(&own, start, self.lanes), span));
             }
         }
         block
     }
 
-    /// The lanes of a place that skips, picked from the vectors that cover them. The last one ends on the last lane's.
+    /// The lanes of a place that skips, picked from the vectors that cover them. If all the fields are read, they
+    /// share those vectors. Otherwise the last one ends on the last lane's.
     pub(crate) fn every_nth(&self, place: &Access, step: usize) -> Expr {
-        let (lanes, vector_at) =
-            (self.lanes, |start| Expr::Load(self.vector_past(place, step, start)));
-        let starts = (1..step).map(|part| (part * lanes).min((lanes - 1) * (step - 1)));
+        let (lanes, field) = (self.lanes, self.field_of(place, step));
+        let last_start = if field.is_some() { usize::MAX } else { (lanes - 1) * (step - 1) };
+        let field = field.unwrap_or(0);
+        let vector_at = |start| Expr::Load(self.vector_past(place, step, start as i64 - field as i64));
+        let starts = (1..step).map(|part| (part * lanes).min(last_start));
         starts.enumerate().fold(vector_at(0), |so_far, (earlier, start)| {
-            let picks = (0..lanes).map(|lane| match (lane * step).checked_sub(start) {
+            let picks = (0..lanes).map(|lane| match (lane * step + field).checked_sub(start) {
                 Some(within) if within < lanes => lanes + within,
-                _ if earlier == 0 => (lane * step).min(lanes - 1),
+                _ if earlier == 0 => (lane * step + field).min(lanes - 1),
                 _ => lane,
             });
             Expr::Shuffle(Box::new(so_far), Box::new(vector_at(start)), picks.collect())
         })
     }
 
+    /// The position of `place` in a run of `step` neighbours that each iteration reads, if it is in one.
+    fn field_of(&self, place: &Access, step: usize) -> Option<usize> {
+        let read = self.always_read.iter().filter_map(|own| gap(place, own, self.function));
+        let (read, step) = (read.collect_vec(), step as i64);
+        let first = *read.iter().min()?;
+        let field = first.checked_neg()?.rem_euclid(step);
+        (0..step).all(|other| read.contains(&(other - field))).then_some(field as usize)
+    }
+
     /// The vector that starts `offset` elements after the first lane of a place that moves by `step`.
-    fn vector_past(&self, place: &Access, step: usize, offset: usize) -> Access {
+    fn vector_past(&self, place: &Access, step: usize, offset: i64) -> Access {
         let moves_by_rows =
             place.subscripts.last().is_some_and(|last| !last.mentions(self.iterator));
         let mut vector = Access { lanes: self.lanes, ..self.place_in_lane(place, 0) };
         match vector.subscripts.as_mut_slice() {
             [.., row, Expr::Int(field, _)] if moves_by_rows => {
-                let position = *field + offset as i64;
+                let position = *field + offset;
                 *row = tidy(row.clone() + position.div_euclid(step as i64), self.function);
                 *field = position.rem_euclid(step as i64);
             }
-            [.., last] => *last = tidy(last.clone() + offset as i64, self.function),
+            [.., last] => *last = tidy(last.clone() + offset, self.function),
             [] => {}
         }
         vector

@@ -184,7 +184,15 @@ impl Site<'_> {
             stmt,
             &mut block,
         );
-        if self.context.settings.target.vector_bytes >= MASKED_VECTOR_BYTES {
+        // A mask on a place that is not contiguous takes a test for each lane.
+        let is_contiguous = |(place, _): &(&Access, bool)| {
+            let is_local = |var| declares(&counted.body, var);
+            let walk = Walk::of(place, counted.var, self.function, self.scope, &is_local);
+            matches!(walk, Walk::Still | Walk::Forward | Walk::Backward)
+        };
+        if self.context.settings.target.vector_bytes >= MASKED_VECTOR_BYTES
+            && places(&counted.body).iter().all(is_contiguous)
+        {
             let (any_left, mut masked) =
                 (Expr::binary(BinaryOp::Lt, rest.clone(), end.clone()), Vec::new());
             let mask = self.lanes_within(None, Some(end - rest.clone()), lanes, stmt, &mut masked);

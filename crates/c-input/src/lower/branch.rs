@@ -32,7 +32,7 @@ impl<'a> Lowering<'a> {
         self.fork(test, is_rare, |own| own.sequence(&then), |own| own.sequence(&otherwise))
     }
 
-    /// Translates both arms of a test, or only one if the other is rare.
+    /// Translates both arms of a test, or only one if the other is rare or cannot run.
     pub(super) fn fork(
         &mut self,
         test: Expr,
@@ -42,6 +42,8 @@ impl<'a> Lowering<'a> {
     ) -> Lowered<()> {
         let span = self.here;
         match is_rare {
+            [false, _] if test == Expr::bool(true) => return then(self),
+            [_, false] if test == Expr::bool(false) => return otherwise(self),
             [true, _] => return self.expect(negation(test)).and_then(|()| otherwise(self)),
             [_, true] => return self.expect(test).and_then(|()| then(self)),
             _ => {}

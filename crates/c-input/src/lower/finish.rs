@@ -34,7 +34,7 @@ impl<'a> Lowering<'a> {
         self.check_readers()?;
         let mut body = std::mem::take(&mut self.out);
         self.known.clear();
-        for (array, place) in self.border.arrays.clone().into_values() {
+        for (array, place) in self.join_members(&mut body) {
             self.shape(array, &place, &mut body)?;
         }
         self.function.body = [std::mem::take(&mut self.out), body].concat();

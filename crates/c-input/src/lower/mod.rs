@@ -15,6 +15,7 @@ mod finish;
 mod header;
 mod hoist;
 mod library;
+mod members;
 mod memory;
 mod number;
 mod pointers;

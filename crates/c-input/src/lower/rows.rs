@@ -10,7 +10,7 @@
 use lxopt_ir::{Dim, Expr, Layout, Scalar, Shape, VarId};
 
 use super::address::{Address, Step, name_for};
-use super::shapes::size_test;
+use super::shapes::{offset_test, size_test};
 use super::{Lowered, Lowering};
 use crate::ast::Type;
 use crate::region::Argument;
@@ -72,11 +72,8 @@ impl Address {
                 // The table is passed by the address of its first pointer.
                 Step::Member(_) if subscripts.len() == 1 => continue,
                 Step::Member(field) => {
-                    let (record, name, offset) = (self.origin(position), &field.name, field.offset);
-                    tests.push(format!(
-                        "__builtin_offsetof(__typeof__({record}), {name}) == {offset}"
-                    ));
-                    in_units(offset)?
+                    tests.push(offset_test(&self.origin(position), field));
+                    in_units(field.offset)?
                 }
             };
             let own = subscripts.pop()?;

@@ -6,11 +6,12 @@ use lxopt_ir::{Dim, Expr, Layout, Range, Scalar, Shape, VarId};
 use super::address::{Address, Step, name_for};
 use super::number::Need;
 use super::{Lowered, Lowering};
-use crate::ast::{self, CVar, Storage, Type};
+use crate::ast::{self, CVar, Field, Storage, Type};
 use crate::region::Argument;
 
 impl<'a> Lowering<'a> {
-    /// Settles the shape of the argument that holds `place`, and the C text that passes it.
+    /// Settles the shape of the argument that holds `place`, and the C text that passes it. The members of a struct
+    /// are one more dimension.
     pub(super) fn shape(
         &mut self,
         array: VarId,
@@ -32,10 +33,11 @@ impl<'a> Lowering<'a> {
             }
         }
         let first = dims.first().copied().unwrap_or(place.steps.len());
+        let (scalar, members) = (self.function.vars[array].ty.scalar, place.ty.fields());
         let layout = match &place.steps[first..] {
             [Step::Index { .. }, Step::Row, Step::Index { .. }] => Layout::Rows,
             steps if steps.len() == dims.len() => Layout::Dense,
-            _ => match dims.iter().map(|&step| stride(place, step)).collect() {
+            _ => match dims.iter().map(|&step| stride(place, step, scalar)).chain(members.map(|_| Some(1.into()))).collect() {
                 Some(strides) => Layout::Strided(strides),
                 _ => {
                     return self.unmodelled(
@@ -45,9 +47,10 @@ impl<'a> Lowering<'a> {
                 }
             },
         };
+        let number = members.map_or(place.key(), |all| format!("{}.{}", place.key(), all[0].0.name));
         let text = match layout {
-            _ if first == place.steps.len() || matches!(layout, Layout::Strided(_)) => {
-                format!("&{}", place.key())
+            _ if first == place.steps.len() || members.is_some() || matches!(layout, Layout::Strided(_)) => {
+                format!("&{number}")
             }
             _ => place.origin(first),
         };
@@ -58,14 +61,15 @@ impl<'a> Lowering<'a> {
             .filter_map(|&step| Some(size_test(place, step, element(place, step)?.bytes()?)));
         let argument = Argument::Array {
             text,
-            element: (place.key(), self.function.vars[array].ty.scalar),
-            layout: sizes.collect(),
+            element: (number, scalar),
+            layout: sizes.chain(place.member_tests()).collect(),
             is_punned: false,
         };
         self.border.arguments.insert(array, argument);
         let dims = dims
             .iter()
             .map(|&step| self.dim(place, step, step == first))
+            .chain(members.map(|all| Ok(Dim::Range(Range::exclusive(0.into(), (all.len() as i64).into())))))
             .collect::<Lowered<Vec<_>>>()?;
         self.function.vars[array].rank = Some(dims.len());
         let param = self.function.params.iter_mut().find(|param| param.var == array);
@@ -196,6 +200,11 @@ pub(super) fn size_test(place: &Address, step: usize, bytes: i64) -> String {
     format!("sizeof({}) == {bytes}", place.origin(step + 1))
 }
 
+/// The C test that a member of the struct that C spells `record` is still at its offset.
+pub(super) fn offset_test(record: &str, Field { name, offset }: &Field) -> String {
+    format!("__builtin_offsetof(__typeof__({record}), {name}) == {offset}")
+}
+
 fn element(place: &Address, step: usize) -> Option<&Type> {
     match &place.steps[step] {
         Step::Index { whole, .. } => whole.target(),
@@ -204,7 +213,7 @@ fn element(place: &Address, step: usize) -> Option<&Type> {
 }
 
 /// The distance in numbers between neighbours along the dimension of one step.
-fn stride(place: &Address, step: usize) -> Option<Expr> {
-    let (bytes, unit) = (element(place, step)?.bytes()?, place.ty.bytes()?);
+fn stride(place: &Address, step: usize, number: Scalar) -> Option<Expr> {
+    let (bytes, unit) = (element(place, step)?.bytes()?, number.bytes() as i64);
     (bytes % unit == 0).then(|| (bytes / unit).into())
 }

@@ -1,0 +1,88 @@
+//! Joins the members of an array of structs into one array, where they are numbers of one type with no gaps.
+//!
+//! `z[i].re` and `z[i].im` become `z[i, 0]` and `z[i, 1]`, which vectors can load and store whole.
+
+use itertools::Itertools;
+use lxopt_guard::for_each_access;
+use lxopt_ir::{Stmt, StmtKind, VarId};
+
+use super::Lowering;
+use super::address::{Address, Step, name_for};
+use super::shapes::{offset_test, size_test};
+
+impl Address {
+    /// The element of an array that holds this member, and the member's number, if the struct is like an array.
+    fn in_uniform_record(&self) -> Option<(Self, i64)> {
+        let [.., Step::Index { whole, .. }, Step::Member(member)] = &self.steps[..] else {
+            return None;
+        };
+        let (record, scalar) = (whole.target()?, self.ty.scalar()?);
+        let (fields, size) = (record.fields()?, scalar.bytes() as i64);
+        let is_uniform = record.bytes() == Some(size * fields.len() as i64)
+            && (0..).zip(fields).all(|(at, (field, ty))| *ty == scalar && field.offset == at * size);
+        let steps = self.steps[..self.steps.len() - 1].to_vec();
+        (is_uniform && !self.has_row())
+            .then(|| (Self { root: self.root.clone(), steps, ty: record.clone() }, member.offset / size))
+    }
+
+    /// The C tests that the struct which is this place still has its members where they were.
+    pub(super) fn member_tests(&self) -> Vec<String> {
+        let (record, Some(fields)) = (self.key(), self.ty.fields()) else { return Vec::new() };
+        let each = fields.iter().flat_map(|(field, ty)| {
+            let has_type = format!("$IS({record}.{}, {})", field.name, crate::region::c_type(*ty));
+            [offset_test(&record, field), has_type]
+        });
+        each.chain(self.ty.bytes().map(|bytes| size_test(self, self.steps.len() - 1, bytes))).collect()
+    }
+}
+
+impl Lowering<'_> {
+    /// Each array that remains, with the place of an element. That is a whole struct if its members were joined.
+    pub(super) fn join_members(&mut self, body: &mut [Stmt]) -> Vec<(VarId, Address)> {
+        let mut arrays = self.border.arrays.clone();
+        // A directive names the members one by one.
+        if body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::Directive(_)))) {
+            return arrays.into_values().collect();
+        }
+        let members = self.border.arrays.iter().filter_map(|(key, (array, place))| {
+            let (record, number) = place.in_uniform_record()?;
+            let mut moves = false;
+            for_each_access(body, *array, &mut |access| {
+                moves |= access.subscripts.last().is_some_and(|last| last.as_int().is_none())
+            });
+            Some(Member { key: key.clone(), array: *array, record, number, moves })
+        });
+        let mut members = members.collect_vec();
+        members.sort_by_key(|own| own.record.key());
+        for group in members.chunk_by(|a, b| a.record.key() == b.record.key()) {
+            let [first, others @ ..] = group else { continue };
+            if others.is_empty() || !group.iter().any(|own| own.moves) {
+                continue;
+            }
+            for own in group {
+                for_each_access(body, own.array, &mut |access| {
+                    access.var = first.array;
+                    access.subscripts.push(own.number.into());
+                });
+            }
+            for own in others {
+                self.function.params.retain(|param| param.var != own.array);
+                self.border.arrays.shift_remove(&own.key);
+                arrays.shift_remove(&own.key);
+            }
+            self.function.vars[first.array].name = name_for(&first.record.key());
+            arrays[&first.key].1 = first.record.clone();
+        }
+        arrays.into_values().collect()
+    }
+}
+
+/// The array of one member.
+struct Member {
+    key: String,
+    array: VarId,
+    record: Address,
+    number: i64,
+    /// Whether it is accessed at more than fixed elements.
+    moves: bool,
+}
