@@ -2,6 +2,7 @@
 
 mod filters;
 mod recurrences;
+mod streams;
 
 use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
@@ -98,4 +99,14 @@ fn batches() {
 #[test]
 fn grids_with_borders() {
     keeps_every_bit_of(recurrences::random_grid, 8, [1, 4, 23]);
+}
+
+#[test]
+fn stencils_along_long_rows() {
+    keeps_every_bit_of(streams::random_stencil, 36, [9, 43, 230]);
+}
+
+#[test]
+fn interleaved_fields() {
+    keeps_every_bit_of(streams::random_fields, 36, [3, 16, 139]);
 }

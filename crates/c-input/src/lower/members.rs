@@ -53,7 +53,8 @@ impl Lowering<'_> {
             Some(Member { key: key.clone(), array: *array, record, number, moves })
         });
         let mut members = members.collect_vec();
-        members.sort_by_key(|own| own.record.key());
+        // The first stands for all in tests of overlap. What was loaded beforehand is never a written member.
+        members.sort_by_key(|own| (own.record.key(), !self.border.written.contains(&own.key)));
         for group in members.chunk_by(|a, b| a.record.key() == b.record.key()) {
             let [first, others @ ..] = group else { continue };
             if others.is_empty() || !group.iter().any(|own| own.moves) {
