@@ -103,7 +103,7 @@ fn grids_with_borders() {
 
 #[test]
 fn stencils_along_long_rows() {
-    keeps_every_bit_of(streams::random_stencil, 36, [9, 43, 230]);
+    keeps_every_bit_of(streams::random_stencil, 36, [9, 43, 171]);
 }
 
 #[test]

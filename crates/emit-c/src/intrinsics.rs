@@ -229,6 +229,25 @@ impl Unit<'_> {
         })
     }
 
+    /// Takes two vectors, if `picks` are neighbours and one instruction gives those. gcc would use a slower one.
+    pub fn shifted(&self, ty: Type, picks: &[usize]) -> Option<String> {
+        let first = picks.first().copied().filter(|first| (1..ty.lanes).contains(first))?;
+        let is_run = picks.iter().copied().eq(first..first + ty.lanes);
+        (is_run && bits(ty) == 512 && ty.scalar.bytes() >= 4).then(|| {
+            self.vector_macro(format!("shift{first}_{ty}"), || {
+                let (vector, raw) = (self.value_type(ty), self.x86_integers(ty));
+                let way = Way::new(
+                    &["__AVX512F__"],
+                    format!("__builtin_ia32_align{}512_mask", x86_lanes(signed(ty.scalar.bytes()))),
+                    &format!("({vector})#(({raw})$b, ({raw})$a, {first}, ({raw}){{0}}, -1)"),
+                );
+                let shuffle = self.shuffle(ty, ty.lanes);
+                let portable = format!("{vector} $x = $a, $y = $b; {shuffle}($x, $y, {})", picks.iter().format(", "));
+                (vec![vector; 2], vec![way], portable)
+            })
+        })
+    }
+
     /// Takes a pointer, and gives the vector there as a place, whatever its alignment.
     pub fn vector_at(&self, ty: Type) -> String {
         self.helper(format!("at_{ty}"), || {

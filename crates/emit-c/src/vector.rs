@@ -194,6 +194,9 @@ impl Writer<'_> {
     }
 
     fn shuffle(&self, ty: Type, operands: [Text; 2], picks: &[usize]) -> Text {
+        if let Some(shifted) = self.unit.shifted(ty, picks) {
+            return Text::call(shifted, operands);
+        }
         let arguments =
             operands.iter().map(Text::to_string).chain(picks.iter().map(usize::to_string));
         Text::call(self.unit.shuffle(ty, picks.len()), arguments)

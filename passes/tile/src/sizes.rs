@@ -187,10 +187,14 @@ impl Situation<'_> {
     }
 
     /// One time step of a tile fills the second-level cache. Time goes innermost, so a tile stays with its data.
+    /// Data that are known to fit the first level need no tiles.
     fn for_time_steps(&self) -> Vec<(usize, i64)> {
         let (time, contiguous) = (self.axes[0], self.traffic.contiguous_axis());
         let mut extents = self.traffic.axes.iter().map(|axis| axis.extent).collect_vec();
         extents[..=time].fill(1);
+        if self.traffic.is_bounded && self.traffic.footprint(&extents) <= self.target.l1_bytes as i64 {
+            return Vec::new();
+        }
         let space = self.axes[1..].iter().map(|&axis| {
             if axis == contiguous { (axis, self.run()) } else { (axis, self.rows() / 2) }
         });

@@ -37,6 +37,8 @@ pub(crate) struct Traffic<'a> {
     pub work: Work,
     /// Whether it holds loops of its own.
     pub has_inner_loops: bool,
+    /// Whether the extents of all but its outermost loop are known, and not guessed.
+    pub is_bounded: bool,
 }
 
 impl<'a> Traffic<'a> {
@@ -126,7 +128,12 @@ impl<'a> Traffic<'a> {
                 matches!(inner.kind, lxopt_ir::StmtKind::For(_) | lxopt_ir::StmtKind::While(_))
             })
         });
-        Ok(Some(Self { axes, streams, work: body.work(), has_inner_loops }))
+        let mut is_bounded = true;
+        for inner in 1..depth {
+            is_bounded = is_bounded
+                && bounded_extent(nest, leader, &lxopt_poly::vars::iterator(inner).into())?.is_some();
+        }
+        Ok(Some(Self { axes, streams, work: body.work(), has_inner_loops, is_bounded }))
     }
 
     /// Whether every write stays on its cell along an axis.

@@ -3,27 +3,24 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-/// The farthest that a load is from the cell that is stored.
-const REACH: i64 = 18;
-
 /// The text of a stencil on three rows, which may also read the cell that it updates.
 pub fn random_stencil(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
     let ty = ["f64", "f64", "f32", "i16"][rng.usize(..4)];
-    let reach = [1, 2, 5, REACH][rng.usize(..4)];
-    let terms = (0..rng.usize(2..18)).map(|_| {
-        let (row, offset) = (rng.i64(-1..=1), rng.i64(-reach..=reach));
-        match rng.u8(..10) {
-            0 => "B[i, j]".into(),
-            1 => format!("K[j + {REACH} + {offset}]"),
-            _ => format!("A[i + {row}, j + {offset}]"),
-        }
+    let reach = [1, 2, 5, 18][rng.usize(..4)];
+    let offsets = (0..rng.usize(2..18)).map(|_| rng.i64(-reach..=reach)).collect_vec();
+    let terms = offsets.iter().map(|offset| match rng.u8(..10) {
+        0 => "B[i, j]".into(),
+        1 => format!("K[j + {offset}]"),
+        _ => format!("A[i + {}, j + {offset}]", rng.i64(-1..=1)),
     });
     let sum = terms.collect_vec().join(" - ");
-    let (before, after) = (rng.i64(0..3), rng.i64(0..3));
+    // The arrays end where the loads do, so that one lane too many is out of bounds.
+    let (first, last) = offsets.iter().minmax().into_option().expect("it has terms");
+    let row = format!("{first}..N + {last}");
     format!(
-        "func @stencil{seed}(N: index, K: {ty}[N + {REACH} + {reach}], A: {ty}[5, -{reach}..N + {reach}], B: {ty}[5, N]) {{
-           for i in 1..4 {{ for j in {before}..N - {after} {{ B[i, j] = {sum}; }} }}
+        "func @stencil{seed}(N: index, K: {ty}[{row}], A: {ty}[-1..=32, {row}], B: {ty}[32, N]) {{
+           for i in 0..32 {{ for j in 0..N {{ B[i, j] = {sum}; }} }}
          }}"
     )
 }
