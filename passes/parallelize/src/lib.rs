@@ -38,6 +38,8 @@ const STARTS_PER_WAKE: f64 = 120.0;
 const PIPELINE_PENALTY: f64 = 3.0;
 /// With fewer tiles than this in a row, the threads of a pipeline would mostly take turns.
 const FEWEST_STAGES: f64 = 1.25;
+/// What one core reads from memory.
+const BYTES_PER_CYCLE: f64 = 10.0;
 /// How many iterations of a plain loop a thread takes at a time when they are dealt out dynamically.
 const DYNAMIC_CHUNK: i64 = 8;
 
@@ -263,8 +265,8 @@ impl Marker {
         };
         let references: usize =
             deepest.members.iter().map(|&id| nest.model.statements[id].references.len()).sum();
-        let instances = penalty * self.threshold * 2.0 * lanes as f64
-            / (deepest.work().operations + references as f64);
+        let computing = (deepest.work().operations + references as f64) / (2 * lanes) as f64;
+        let instances = penalty * self.threshold / (computing + fresh_bytes(&deepest) / BYTES_PER_CYCLE);
         let all = (0..nest.model.statements[leader].depth()).collect_vec();
         let mut open = Vec::new();
         for &depth in &all {
@@ -295,6 +297,21 @@ impl Marker {
         }
         Ok(Expr::all([has(&all, instances)?, has(&open, instances / STARTS_PER_WAKE)?]))
     }
+}
+
+/// The bytes of an instance that no other one touches: an element of each array that has a subscript for every loop.
+fn fresh_bytes(group: &Group) -> f64 {
+    let nest = group.nest;
+    let statements = group.members.iter().map(|&id| &nest.model.statements[id]);
+    let arrays = statements.flat_map(|statement| {
+        let is_fresh = |own: &&lxopt_poly::Reference| {
+            let moves = |subscript: &&Aff| !subscript.vars().into_iter().all(vars::is_parameter);
+            own.subscripts.iter().flatten().filter(moves).count() >= statement.depth()
+        };
+        statement.references.iter().filter(is_fresh).map(|own| own.place.var)
+    });
+    let is_repeated = !nest.scope.loops.is_empty();
+    arrays.filter(|_| !is_repeated).unique().map(|var| nest.function.vars[var].ty.scalar.bytes() as f64).sum()
 }
 
 /// The test that an iteration of the pipeline at `level` has more than one tile, so that the next can overlap it.

@@ -199,6 +199,9 @@ impl Situation<'_> {
             if axis == contiguous { (axis, self.run()) } else { (axis, self.rows() / 2) }
         });
         let mut sizes = space.sorted_by_key(|own| own.0 == contiguous).collect_vec();
+        // Whole columns fall into few sets of the cache, and lose all their reuse once they overflow it.
+        let cuts_all = time + self.axes.len() == self.traffic.axes.len();
+        let budget = self.cache_budget() * if cuts_all { 2 } else { 1 };
         loop {
             sizes
                 .iter()
@@ -209,7 +212,7 @@ impl Situation<'_> {
             let shrinkable =
                 sizes.iter_mut().filter(|own| own.1 > least(own.0).max(self.kernel.width(own.0)));
             match shrinkable.max_by_key(|own| (own.0 != contiguous, own.1)) {
-                Some(largest) if self.traffic.footprint(&extents) > 2 * self.cache_budget() => {
+                Some(largest) if self.traffic.footprint(&extents) > budget => {
                     largest.1 /= 2
                 }
                 _ => break,

@@ -79,6 +79,12 @@ impl<'c> Emitter<'_, 'c> {
                 };
                 self.bind(decl.var, value);
             }
+            // Even a team of one would start the OpenMP library.
+            _ if self.threads == Threads::None
+                && stmt.attrs.expr(attr::THREADS_IF) == Some(&Expr::bool(false)) =>
+            {
+                self.run_by(Threads::Busy, |this| this.stmt(stmt, on_heap));
+            }
             StmtKind::For(counted) if stmt.is_threaded() && self.threads != Threads::Busy => {
                 self.threaded_loop(stmt, counted);
             }

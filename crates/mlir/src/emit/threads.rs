@@ -106,7 +106,7 @@ impl<'c> Emitter<'_, 'c> {
         self.b.close(terminator, &[])
     }
 
-    fn run_by(&mut self, threads: Threads, build: impl FnOnce(&mut Self)) {
+    pub(super) fn run_by(&mut self, threads: Threads, build: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.threads, threads);
         build(self);
         self.threads = outer;
