@@ -20,6 +20,11 @@ void scaled_sum(int n, double by, const double *x, double *y) {
   for (int i = 0; i < n; i++) y[i] += by * x[i];
 }
 
+// A caller with instructions of its own cannot have every function inlined.
+__attribute__((target("arch=core2"))) void halved(int n, const double *x, double *y) {
+  for (int i = 0; i < n; i++) y[i] = x[i] / 2;
+}
+
 int main(void) {
   CASE(long, scaled_sum(203, 0.3, X, Y));  // RAN: long: kernel
 }

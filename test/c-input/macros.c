@@ -2,7 +2,7 @@
 // RUN: lxopt --emit=ir %s | FileCheck %s
 // RUN: %compare | FileCheck %s --check-prefix=RAN
 #include "Inputs/check.h"
-// RUN: sh %S/Inputs/under-macro.sh %s %t -DSIZE=12 | grep -x 'sized shaped enumerated'
+// RUN: sh %S/Inputs/under-macro.sh %s %t -DSIZE=12 | grep -x 'sized shaped enumerated measured measured_rows measured_member measured_type'
 // RUN: sh %S/Inputs/under-macro.sh %s %t -DREAL=float | grep -x typed
 // RUN: sh %S/Inputs/under-macro.sh %s %t -DDAMPED | grep -x 'conditional through_a_call'
 // RUN: sh %S/Inputs/under-macro.sh %s %t -DSUBTRACT | grep -x combined
@@ -36,6 +36,26 @@ void shaped(double (*a)[SIZE]) {
 
 void enumerated(double *a) {
   for (int i = 0; i < COUNT; i++) a[i] += 1;
+}
+
+int table[SIZE], grid[28 - SIZE][SIZE];
+struct bag { char items[SIZE]; };
+void measured(double *a) {
+  for (int i = 0; i < 9; i++) a[i] *= sizeof table / sizeof *table;
+}
+
+void measured_rows(double *a) {
+  for (int i = 0; i < 9; i++)
+    if (sizeof(grid[i]) > 50) a[i] += 1;
+}
+
+static int capacity(const struct bag *own) { return sizeof own->items; }
+void measured_member(double *a, const struct bag *own) {
+  for (int i = 0; i < 9; i++) a[i] += capacity(own);
+}
+
+void measured_type(double *a) {
+  for (int i = 0; i < 9; i++) a[i] += sizeof(struct bag);
 }
 
 void typed(double *a) {
@@ -87,6 +107,10 @@ int main(void) {
   CASE(sized, sized(X));                   // RAN: sized: kernel
   CASE(shaped, shaped((void *)X));         // RAN: shaped: kernel
   CASE(enumerated, enumerated(X));         // RAN: enumerated: kernel
+  CASE(measured, measured(X)); // RAN: measured: kernel
+  CASE(measured_rows, measured_rows(X)); // RAN: measured_rows: kernel
+  CASE(measured_member, measured_member(X, &(struct bag){{0}})); // RAN: measured_member: kernel
+  CASE(measured_type, measured_type(X)); // RAN: measured_type: kernel
   CASE(typed, typed(X));                   // RAN: typed: kernel
   CASE(combined, combined(X));             // RAN: combined: kernel
   CASE(conditional, conditional(X));       // RAN: conditional: kernel

@@ -2,6 +2,7 @@
 // RUN: lxopt --emit=ir %s | FileCheck %s
 // RUN: lxopt -O3 --remarks %s 2>&1 >/dev/null | FileCheck %s --check-prefix=LANES
 // RUN: %compare | FileCheck %s --check-prefix=RAN
+// RUN: sh %S/Inputs/under-macro.sh %s %t -DLEAN | grep -x 'shifted some_members'
 // RUN: %compare --self-check
 #include "Inputs/check.h"
 
@@ -43,6 +44,16 @@ void in_member(struct signal *own) {
   for (int i = 1; i < own->length; i++) own->samples[i].re = own->samples[i - 1].im + own->samples[0].im;
 }
 
+struct marked {
+#ifndef LEAN
+  double mark;
+#endif
+  double x, y;
+};
+void some_members(int n, struct marked *points) {
+  for (int i = 0; i < n; i++) points[i].y += points[i].x;
+}
+
 int main(void) {
   struct signal *own = (void *)X;
   CASE(apart, modulate(101, (void *)X, (void *)Y, (void *)Z));          // RAN: apart: kernel
@@ -50,4 +61,5 @@ int main(void) {
   CASE(swapped, swapped(5, 77, (void *)Q));                             // RAN: swapped: kernel
   CASE(mixed_types, mixed_types(40, (void *)F));                        // RAN: mixed_types: kernel
   CASE(in_member, own->length = 70, in_member(own));                    // RAN: in_member: kernel
+  CASE(some_members, some_members(60, (void *)X));                      // RAN: some_members: kernel
 }

@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <stdio.h>
 
+#define num_threads 4
 enum { LENGTH = 1 << 23 };
 double cells[LENGTH];
 

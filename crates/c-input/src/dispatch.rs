@@ -38,7 +38,15 @@ impl<'a> Writer<'a> {
         diagnostics: &'a mut Vec<Diagnostic>,
     ) -> Self {
         let own_prefix = format!("{prefix}{number}_");
-        Self { prefix, own_prefix, options, externs, functions: Vec::new(), short_tests: Vec::new(), diagnostics }
+        Self {
+            prefix,
+            own_prefix,
+            options,
+            externs,
+            functions: Vec::new(),
+            short_tests: Vec::new(),
+            diagnostics,
+        }
     }
 
     /// The function that is to stand in for a region, if any.
@@ -201,7 +209,8 @@ impl<'a> Writer<'a> {
             stmt.repeats() || stmt.kind.exprs().iter().any(|expr| expr.any(&is_costly))
         };
         let has_floats = callee.function.params.iter().any(|param| {
-            !callee.function.is_array(param.var) && callee.function.vars[param.var].ty.scalar.is_float()
+            !callee.function.is_array(param.var)
+                && callee.function.vars[param.var].ty.scalar.is_float()
         });
         if has_floats || callee.function.body.iter().any(|stmt| stmt.any(&is_long)) {
             return self.call(callee, name, Some(answer));

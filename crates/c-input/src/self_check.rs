@@ -157,7 +157,7 @@ fn ranges(region: &Region, extents: &[&Extent]) -> Callable {
         let has_room = Expr::binary(BinaryOp::Gt, Expr::load(list, vec![0.into()]), 0.into());
         let step = vec![
             Stmt::branch(has_room, stores.collect(), Vec::new(), span),
-            Stmt::assign(Access::new(count, Vec::new()), Expr::Var(count) + 1, span),
+            Stmt::set(count, Expr::Var(count) + 1, span),
         ];
         function.body.extend(match extent.rows.clone() {
             Some((row, rows)) => vec![Stmt::for_loop(row, rows, 1, step, span)],

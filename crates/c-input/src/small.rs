@@ -1,6 +1,6 @@
 //! Lets small sizes run the user's own text, where the C compiler still knows the constants and can inline.
 
-use lxopt_ir::{Access, Expr, Function, If, Role, Scalar, Shape, Stmt, StmtKind, attr};
+use lxopt_ir::{Expr, Function, If, Role, Scalar, Shape, Stmt, StmtKind, attr};
 
 /// If `kernel` has a size test: a function that stores its outcome in one more argument, and the kernel for where it holds.
 pub(crate) fn split(kernel: &Function) -> Option<[Function; 2]> {
@@ -15,7 +15,7 @@ pub(crate) fn split(kernel: &Function) -> Option<[Function; 2]> {
     }
     let mut choice = Function { body: Vec::new(), ..kernel.clone() };
     let answer = choice.new_param("holds", Scalar::Bool, Some(Shape::default()));
-    choice.body.push(Stmt::assign(Access::new(answer, Vec::new()), test.clone(), kernel.span));
+    choice.body.push(Stmt::set(answer, test.clone(), kernel.span));
     let mut fast = kernel.clone();
     fast.body.splice(position..=position, then.iter().cloned());
     let mut parts = [choice, fast];

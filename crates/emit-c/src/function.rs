@@ -255,8 +255,10 @@ pub(crate) fn local_prototypes(facts: &Facts) -> String {
     Stages::of(facts).map(|stages| with_standard_bool(&stages.prototypes())).unwrap_or_default()
 }
 
-fn with_standard_bool(prototypes: &str) -> String {
-    prototypes.replace("(_Bool ", "(bool ").replace(" _Bool ", " bool ")
+/// C++ has no `_Bool`.
+pub(crate) fn with_standard_bool(prototypes: &str) -> String {
+    let words = prototypes.split_inclusive([' ', '(']);
+    words.map(|word| if word == "_Bool " { "bool " } else { word }).collect()
 }
 
 fn own_prototype(facts: &Facts) -> String {

@@ -242,7 +242,10 @@ impl Unit<'_> {
                     &format!("({vector})#(({raw})$b, ({raw})$a, {first}, ({raw}){{0}}, -1)"),
                 );
                 let shuffle = self.shuffle(ty, ty.lanes);
-                let portable = format!("{vector} $x = $a, $y = $b; {shuffle}($x, $y, {})", picks.iter().format(", "));
+                let portable = format!(
+                    "{vector} $x = $a, $y = $b; {shuffle}($x, $y, {})",
+                    picks.iter().format(", ")
+                );
                 (vec![vector; 2], vec![way], portable)
             })
         })

@@ -83,7 +83,11 @@ pub fn embedded(
 
 /// The same for short functions whose rounding does not matter. They are inlined, and need no [`entry_test`].
 pub fn inlined(functions: &[Function], prefix: &str) -> String {
-    block(&Unit::embedded(functions, &[], prefix, Placing::Inlined), functions, Contraction::Allowed)
+    block(
+        &Unit::embedded(functions, &[], prefix, Placing::Inlined),
+        functions,
+        Contraction::Allowed,
+    )
 }
 
 fn block(unit: &Unit, functions: &[Function], contraction: Contraction) -> String {

@@ -19,7 +19,9 @@ pub(crate) fn define(unit: &Unit, function: &Function) -> String {
 pub(crate) fn prototype(unit: &Unit, function: &Function) -> String {
     let Some(linkage) = function.linkage() else { return function::prototype(unit, function) };
     let facts = Facts::new(unit, function);
-    signature(&facts, &linkage) + ";\n" + &function::local_prototypes(&facts)
+    function::with_standard_bool(&signature(&facts, &linkage))
+        + ";\n"
+        + &function::local_prototypes(&facts)
 }
 
 fn signature(facts: &Facts, linkage: &Linkage) -> String {

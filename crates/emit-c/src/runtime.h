@@ -88,8 +88,11 @@ static int @(void) {
   __atomic_store_n(&$has_run, 1, __ATOMIC_RELAXED);
   const int $processors = $omp_get_num_procs();
   if ($max_threads() == $processors) {
+#pragma push_macro("num_threads")
+#undef num_threads
     $pragma(omp parallel num_threads($processors + 1))
     __asm__ __volatile__("");
+#pragma pop_macro("num_threads")
   }
   return $sched_getcpu();
 }
@@ -100,7 +103,9 @@ static void $vacate(int $cpu) {
   if ($sched_getcpu() != $cpu || $word >= 64 || $sched_getaffinity(0, sizeof $allowed, $allowed)) return;
   const unsigned long $before = $allowed[$word];
   $allowed[$word] &= ~(1ul << (unsigned)$cpu % $bits);
-  if ($sched_setaffinity(0, sizeof $allowed, $allowed)) return;
+  unsigned long $others = 0;
+  for (int $at = 0; $at < 64; $at++) $others |= $allowed[$at];
+  if (!$others || $sched_setaffinity(0, sizeof $allowed, $allowed)) return;
   $allowed[$word] = $before;
   $sched_setaffinity(0, sizeof $allowed, $allowed);
 }

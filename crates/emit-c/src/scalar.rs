@@ -8,14 +8,9 @@ use crate::text::Text;
 
 /// The exponent, if `expr` is a power of two in every lane.
 pub(crate) fn power_of_two(expr: &Expr) -> Option<i64> {
-    constant(expr)
+    expr.as_uniform_int()
         .filter(|&value| value > 0 && value.count_ones() == 1)
         .map(|value| value.ilog2().into())
-}
-
-/// The integer literal in every lane of `expr`.
-pub(crate) fn constant(expr: &Expr) -> Option<i64> {
-    if let Expr::Splat(_, scalar) = expr { scalar.as_int() } else { expr.as_int() }
 }
 
 /// Whether C may give it the type `int`, although it has 64 bits in the IR.
@@ -185,7 +180,7 @@ impl Writer<'_> {
             Div | Rem => {
                 !ty.scalar.is_integer()
                     || ty.scalar.is_unsigned()
-                    || constant(b).is_some_and(|b| b != -1)
+                    || b.as_uniform_int().is_some_and(|b| b != -1)
             }
             Min | Max | FloorDiv | CeilDiv | Mod => false,
             _ => true,

@@ -75,6 +75,7 @@ pub(crate) struct Needs {
     pub contraction: Contraction,
     pub widest_vector: usize,
     pub calls_fma: bool,
+    pub calls_extern: bool,
     pub subtracts_from_product: bool,
     pub placing: Placing,
 }
@@ -101,7 +102,7 @@ impl Needs {
         });
         let (extend, retract) = self.extensions();
         let inlining = match self.placing {
-            Placing::Inlined => "__inline__ __attribute__((__always_inline__))",
+            Placing::Inlined => "__inline__",
             _ => "__attribute__((__noinline__))",
         };
         let open = format!(
@@ -135,8 +136,13 @@ impl Needs {
         let are_on = each(|own| format!("defined(__{}__)", own.to_uppercase()));
         let are_there = each(|own| format!("__builtin_cpu_supports(\"{own}\")"));
         let (list, least) = (features.join(","), features[0]);
+        // clang would inline the user's function, and fuse its products with the new instructions.
+        let only_gcc = match self.calls_extern && self.contraction == Contraction::Off {
+            true => " && !defined(__clang__)",
+            false => "",
+        };
         let extend = format!(
-            "#if defined(__x86_64__) && defined(__SSE2__) && defined(__ELF__) && !({are_on})\n\
+            "#if defined(__x86_64__) && defined(__SSE2__) && defined(__ELF__) && !({are_on}){only_gcc}\n\
              #define $extends\n#define $with_{least}\n#define $extended __attribute__((__target__(\"{list}\")))\n\
              #define $has_instructions ({are_there})\n\
              #ifndef __clang__\n#pragma GCC push_options\n#pragma GCC target(\"{list}\")\n#endif\n\

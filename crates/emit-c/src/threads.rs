@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
 
     pub fn on_first_thread(&mut self, block: &[Stmt]) {
         self.line("if ($self->$id == 0) {");
-        if block.iter().any(|stmt| stmt.any(&|inner| inner.as_loop().is_some())) {
+        if block.iter().any(Stmt::has_loop) {
             let part = self.outline(block, Mode::Worker, |writer| writer.block(block));
             self.line(part.call("$self"));
         } else {

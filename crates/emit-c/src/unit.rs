@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_ir::{Expr, Extern, Function, MathFn, Module, Scalar, Type};
 
-use crate::names::{self, HELPER_PREFIX};
 use crate::Contraction;
+use crate::names::{self, HELPER_PREFIX};
 use crate::settings::{self, Needs, Placing};
 
 pub(crate) struct Unit<'a> {
@@ -23,6 +23,7 @@ pub(crate) struct Unit<'a> {
     helpers: RefCell<IndexMap<String, String>>,
     widest_vector: Cell<usize>,
     calls_fma: bool,
+    calls_extern: bool,
     subtracts_from_product: bool,
     pub placing: Placing,
 }
@@ -53,21 +54,39 @@ impl<'a> Unit<'a> {
         unit
     }
 
-    pub fn embedded(functions: &'a [Function], externs: &'a [Extern], prefix: &'a str, placing: Placing) -> Self {
+    pub fn embedded(
+        functions: &'a [Function],
+        externs: &'a [Extern],
+        prefix: &'a str,
+        placing: Placing,
+    ) -> Self {
         Self { placing, ..Self::new(functions, externs, Some(prefix)) }
     }
 
     fn new(functions: &'a [Function], externs: &'a [Extern], prefix: Option<&'a str>) -> Self {
         let names = externs.iter().map(|e| &e.name).chain(functions.iter().map(|f| &f.name));
         let symbols = names.map(|name| (name.as_str(), name.clone())).collect();
-        let mut calls_fma = false;
+        let (mut calls_fma, mut calls_extern) = (false, false);
         for stmt in functions.iter().flat_map(|function| &function.body) {
-            stmt.walk_exprs(&mut |node| calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _)));
+            stmt.walk_exprs(&mut |node| {
+                calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _));
+                calls_extern |= matches!(node, Expr::Call(..));
+            });
         }
         let (helpers, widest_vector) = Default::default();
         let subtracts_from_product = functions.iter().any(settings::subtracts_from_product);
         let placing = Placing::Called;
-        Self { prefix, externs, symbols, helpers, widest_vector, calls_fma, subtracts_from_product, placing }
+        Self {
+            prefix,
+            externs,
+            symbols,
+            helpers,
+            widest_vector,
+            calls_fma,
+            calls_extern,
+            subtracts_from_product,
+            placing,
+        }
     }
 
     pub fn symbol(&self, name: &str) -> &str {
@@ -151,6 +170,7 @@ impl<'a> Unit<'a> {
             contraction,
             widest_vector: self.widest_vector.get(),
             calls_fma: self.calls_fma,
+            calls_extern: self.calls_extern,
             subtracts_from_product: self.subtracts_from_product,
             placing: self.placing,
         };

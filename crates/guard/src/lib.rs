@@ -31,7 +31,7 @@ mod unread;
 mod until;
 
 use lxopt_ir::{
-    Access, Attrs, BinaryOp, Expr, Function, Range, Scalar, Shape, Span, Stmt, StmtKind, VarId,
+    Attrs, BinaryOp, Expr, Function, Range, Scalar, Shape, Span, Stmt, StmtKind, VarId,
 };
 
 pub use delinearize::for_each_access;
@@ -159,11 +159,7 @@ impl Guard {
     pub fn into_function(self) -> Function {
         let mut function = self.setup;
         let answer = function.new_param("holds", Scalar::Bool, Some(Shape::default()));
-        function.body.push(Stmt::assign(
-            Access::new(answer, Vec::new()),
-            self.holds,
-            function.span,
-        ));
+        function.body.push(Stmt::set(answer, self.holds, function.span));
         remove_unread_locals(&mut function);
         function.normalize();
         function

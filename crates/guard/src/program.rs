@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Access, BinaryOp, Expr, Function, Scalar, Stmt, UnaryOp, VarId};
+use lxopt_ir::{BinaryOp, Expr, Function, Scalar, Stmt, UnaryOp, VarId};
 
 /// Larger than any subscript, and small enough that sums of a few do not overflow.
 pub(crate) const FAR: i64 = 1 << 56;
@@ -47,7 +47,7 @@ impl Program {
     }
 
     pub(crate) fn assignment(&self, var: VarId, value: Expr) -> Stmt {
-        Stmt::assign(Access::new(var, Vec::new()), value, self.function.span)
+        Stmt::set(var, value, self.function.span)
     }
 
     /// `a * b`, or plus or minus [`FAR`] if it is beyond that.

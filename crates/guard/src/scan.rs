@@ -156,7 +156,7 @@ impl Scanner<'_> {
     }
 
     fn stop_unless(&self, test: Expr, span: Span) -> Stmt {
-        let stop = Stmt::assign(Access::new(self.clear, Vec::new()), Expr::bool(false), span);
+        let stop = Stmt::set(self.clear, Expr::bool(false), span);
         Stmt::branch(not(test), vec![stop], Vec::new(), span)
     }
 
@@ -276,10 +276,8 @@ impl Scanner<'_> {
 /// Statements that make a range hold another.
 fn widening(range: [VarId; 2], other: [Expr; 2], span: Span) -> Block {
     let ends = range.into_iter().zip([BinaryOp::Min, BinaryOp::Max]).zip(other);
-    ends.map(|((end, op), other)| {
-        Stmt::assign(Access::new(end, Vec::new()), Expr::binary(op, end.into(), other), span)
-    })
-    .collect()
+    ends.map(|((end, op), other)| Stmt::set(end, Expr::binary(op, end.into(), other), span))
+        .collect()
 }
 
 fn loads(block: &Block) -> Vec<&Access> {

@@ -1,8 +1,6 @@
 //! Counted loops that a flag ends early.
 
-use lxopt_ir::{
-    Access, AttrValue, BinaryOp, Expr, Function, Loop, Role, Stmt, StmtKind, Type, While,
-};
+use lxopt_ir::{AttrValue, BinaryOp, Expr, Function, Loop, Role, Stmt, StmtKind, Type, While};
 
 use crate::program::not;
 
@@ -41,7 +39,7 @@ pub fn stop_early(function: &mut Function) {
         let mut body = vec![Stmt::define(counted.var, next.into(), span)];
         body.append(&mut counted.body);
         let advanced = Expr::Var(next) + counted.step.clone();
-        body.push(Stmt::assign(Access::new(next, Vec::new()), advanced, span));
+        body.push(Stmt::set(next, advanced, span));
         let first = Stmt::define(next, counted.range.start.clone(), span);
         let turns = Stmt::new(StmtKind::While(While { test, body }), span);
         *stmt = Stmt::new(StmtKind::Block(vec![first, turns]), span);

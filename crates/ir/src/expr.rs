@@ -303,6 +303,11 @@ impl Expr {
         }
     }
 
+    /// The same, or the integer literal in every lane.
+    pub fn as_uniform_int(&self) -> Option<i64> {
+        if let Self::Splat(_, lane) = self { lane.as_int() } else { self.as_int() }
+    }
+
     /// The number of levels in its tree.
     pub fn depth(&self) -> usize {
         let mut deepest = 0;

@@ -10,6 +10,7 @@
 
 pub mod attr;
 mod build;
+mod choices;
 mod diagnostic;
 mod directive;
 mod expr;
@@ -27,6 +28,7 @@ mod typing;
 mod verify;
 
 pub use attr::{Attr, AttrValue, Attrs, Entry};
+pub use choices::{as_select, fold_test, taken_arm};
 pub use diagnostic::{Diagnostic, Note, Severity, Span};
 pub use directive::{Align, Directive, Distribute, Format};
 pub use expr::{Access, BinaryOp, Expr, MathFn, UnaryOp};

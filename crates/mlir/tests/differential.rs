@@ -113,7 +113,7 @@ fn optimized_programs() {
     let threaded =
         parse_function("func @f(A: f64[8]) { #[parallel] for i in 0..8 { A[i] = 1.0; } }");
     assert_jit_agrees(&threaded, &[Inputs::default()]);
-    let inputs = sample_inputs().collect_vec();
+    let inputs = sample_inputs().chain([Inputs { size: 33, ..Inputs::default() }]).collect_vec();
     for seed in seeds(3) {
         let plain = module_of(&random_function(seed, Features { max_depth: 3, ..Features::ALL }));
         let fast = optimized(plain.clone());

@@ -145,9 +145,7 @@ pub fn instances(model: &Model, domain: &Conj, over: &[Var]) -> Option<Poly> {
 /// The count of a statement whose loops bound one another, where the product of their extents would be too high.
 fn triangular_count(model: &Model, id: StmtId) -> Option<Poly> {
     let [domain] = model.statements[id].domain.pieces() else { return None };
-    let couples = |own: &Constraint| {
-        own.expr().vars().into_iter().filter(|&var| !vars::is_parameter(var)).count() > 1
-    };
+    let couples = |own: &Constraint| vars::unknowns(own.expr().vars()).len() > 1;
     let constraints = domain.constraints();
     (constraints.iter().any(couples) && !constraints.iter().any(|own| own.expr().has_floor()))
         .then(|| instances(model, domain, &model.statements[id].iterators()))?

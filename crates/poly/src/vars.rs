@@ -67,6 +67,11 @@ pub fn is_parameter(var: Var) -> bool {
     var.0 >= FIRST_PARAMETER
 }
 
+/// Those of `all` that are not parameters.
+pub fn unknowns(all: impl IntoIterator<Item = Var>) -> Vec<Var> {
+    all.into_iter().filter(|&var| !is_parameter(var)).collect()
+}
+
 /// The substitution that turns each [`iterator`] into its [`sink_iterator`].
 pub fn to_sink(var: Var) -> Option<Aff> {
     depth_of(var).map(|depth| sink_iterator(depth).into())

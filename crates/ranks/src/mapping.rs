@@ -95,9 +95,7 @@ impl Mapping {
 
     /// Whether a cell moves with several subscripts, so that a rank's elements form no box.
     pub fn is_skewed(&self) -> bool {
-        self.picked().any(|(.., cell)| {
-            cell.vars().into_iter().filter(|&var| !vars::is_parameter(var)).count() > 1
-        })
+        self.picked().any(|(.., cell)| vars::unknowns(cell.vars()).len() > 1)
     }
 
     /// Whether `test` holds for the depth of every iterator that it names.
@@ -176,8 +174,7 @@ impl Builder<'_> {
             };
             let aff = self.affine(expr, &dummies, assigned)?;
             let offset = aff.substitute(&|var| vars::depth_of(var).map(|_| 0.into()));
-            let moving =
-                aff.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
+            let moving = vars::unknowns(aff.vars());
             let is_simple =
                 moving.iter().all(|var| !aff.involves_in_floor(*var) && !used.contains(var));
             if !is_simple || !self.names_only_arguments(&self.expr(&offset)) {

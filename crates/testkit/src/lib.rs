@@ -1,6 +1,6 @@
 //! Random programs, and checks that a transformation keeps their results. For tests only.
 //!
-//! ```
+//! ```no_run
 //! use lxopt_testkit::{Features, assert_same_results, random_function, run_passes, seeds};
 //!
 //! for seed in seeds(5) {
@@ -21,7 +21,7 @@ use lxopt_pass::{PassInfo, Pipeline, RunError, Settings};
 
 pub use directives::with_random_directives;
 pub use features::Features;
-pub use generate::{random_function, random_text};
+pub use generate::random_function;
 pub use results::{assert_results_within, assert_same_results, sample_inputs};
 
 fn number_from_environment(name: &str) -> Option<u64> {

@@ -3,7 +3,7 @@
 use lxopt_interp::{Arguments, Inputs, Interpreter, Tolerance};
 use lxopt_ir::Function;
 
-/// Inputs with sizes of 0, 1, a few, and more than a vector.
+/// Inputs with sizes of 0, 1, a few, and up to 11.
 pub fn sample_inputs() -> impl Iterator<Item = Inputs> {
     let sizes = [(0, 0), (1, 0), (0, 3), (3, 3), (7, 4)].into_iter().zip(0..);
     sizes.map(|((size, spread), seed)| Inputs { size, spread, seed, ..Inputs::default() })

@@ -84,7 +84,8 @@ fn fused(expr: &Expr, function: &Function) -> Option<Expr> {
     let arguments = match (&**left, &**right) {
         _ if !function.type_of(right).scalar.is_float() => return None,
         // A C compiler would negate the scalar under a splat, and so lose the instruction that subtracts.
-        (sum, Expr::Binary(BinaryOp::Mul, a, b)) if matches!(&**a, Expr::Splat(_, own) if !matches!(**own, Expr::Float(..))) => {
+        (sum, Expr::Binary(BinaryOp::Mul, a, b)) if matches!(&**a, Expr::Splat(_, own) if !matches!(**own, Expr::Float(..))) =>
+        {
             vec![(**a).clone(), signed(b), sum.clone()]
         }
         (sum, Expr::Binary(BinaryOp::Mul, a, b)) => vec![signed(a), (**b).clone(), sum.clone()],

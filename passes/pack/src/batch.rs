@@ -58,7 +58,8 @@ pub(crate) fn classify(
     let (serial, others): (Vec<_>, Vec<_>) = deepest.partition(is_serial);
     // Vectors can reorder the sums of integers among them.
     let has_floats = Work::of(serial.iter().map(|own| &own.1.stmt), function).has_floats;
-    let suits_one_instruction = Work::of(others.iter().map(|own| &own.1.stmt), function).sums_byte_distances;
+    let suits_one_instruction =
+        Work::of(others.iter().map(|own| &own.1.stmt), function).sums_byte_distances;
     Ok(match () {
         _ if suits_one_instruction => None,
         _ if has_floats || others.is_empty() => Some(Batch::Serial),

@@ -93,7 +93,9 @@ impl Buffer {
         }
         if operand.sharing == Sharing::Lanes && !operand.is_contiguous {
             // Rows a cache line apart in length do not fall into one cache set.
-            axes.last_mut().into_iter().for_each(|last| last.extent += 64 / element_bytes);
+            axes.last_mut()
+                .into_iter()
+                .for_each(|last| last.extent += Target::LINE_BYTES / element_bytes);
             axes.insert(0, point);
         } else {
             point.extent += point.extent % 2;

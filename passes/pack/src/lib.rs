@@ -152,29 +152,9 @@ fn read_buffers(
             .into_iter()
             .for_each(|read| *expr = read.1.clone())
     });
-    let is_alone_in = |depth: usize| {
-        model
-            .statements
-            .iter()
-            .filter(|other| other.loops.get(depth) == Some(&statement.loops[depth]))
-            .count()
-            == 1
-    };
-    let reduces = |depth: usize| {
-        statement.stmt.target().is_some_and(|target| {
-            !target.subscripts.iter().any(|own| own.mentions(iterators[depth]))
-        })
-    };
-    let depends_on = |depth: usize| {
-        statement.domain.pieces()[0].constraints().iter().any(|own| {
-            own.involves(vars::iterator(depth))
-                && (statement.depth() - 2..statement.depth())
-                    .any(|point| own.involves(vars::iterator(point)))
-        })
-    };
     let outermost = (1..statement.depth() - 2)
         .rev()
-        .take_while(|&depth| is_alone_in(depth) && reduces(depth) && !depends_on(depth))
+        .take_while(|&depth| operand::only_sums(model, id, depth))
         .last()
         .unwrap_or(statement.depth() - 3);
     let mut is_done = false;
@@ -205,12 +185,7 @@ fn overwritten_when(operand: &Operand, model: &Model, solver: &Solver) -> Result
     for dependence in model.dependences_where(solver, &|_, sink| sink == operand.id)? {
         let read = &model.statements[operand.id].references[dependence.sink_reference].place;
         if dependence.kind == Kind::Flow && operand.reads(read) {
-            let instances: Vec<_> = dependence
-                .relation
-                .vars()
-                .into_iter()
-                .filter(|&var| !vars::is_parameter(var))
-                .collect();
+            let instances = vars::unknowns(dependence.relation.vars());
             when.push(solver.shadow(&dependence.relation, &instances)?);
         }
     }

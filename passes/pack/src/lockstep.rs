@@ -284,7 +284,7 @@ fn fitting(
         Expr::chain(BinaryOp::Add, sizes)
             .map(|size| Expr::binary(BinaryOp::Le, size, Expr::float(left, Scalar::F64))),
     );
-    Some(Expr::chain(BinaryOp::And, tests.into_iter().unique()).unwrap_or(Expr::bool(true)))
+    Some(Expr::all(tests.into_iter().unique()))
 }
 
 /// The iterations that run side by side.

@@ -58,7 +58,7 @@ impl Operand {
         scope: &Scope,
     ) -> Vec<Self> {
         let statement = &model.statements[id];
-        let (StmtKind::Assign(assign), &[.., step, rows, lanes]) =
+        let (StmtKind::Assign(assign), &[.., _, rows, lanes]) =
             (&statement.stmt.kind, statement.loops.as_slice())
         else {
             return Vec::new();
@@ -66,32 +66,7 @@ impl Operand {
         let (depth, iterators) = (statement.depth(), model.iterator_vars(id));
         let is_tile =
             model.loops[rows].attrs.has(attr::JAM) && model.loops[lanes].attrs.has(attr::VECTOR);
-        let reduces = !assign
-            .target
-            .subscripts
-            .iter()
-            .any(|subscript| subscript.mentions(model.loops[step].var));
-        // Where the tile's own bounds move with the reduction, it is a small corner of a triangle.
-        let is_coupled = |own: &lxopt_sets::Constraint| {
-            own.involves(vars::iterator(depth - 3))
-                && (depth - 2..depth).any(|point| own.involves(vars::iterator(point)))
-        };
-        let is_alone = model
-            .statements
-            .iter()
-            .filter(|other| other.loops.get(depth - 3) == Some(&step))
-            .count()
-            == 1;
-        if !is_tile
-            || !reduces
-            || !is_alone
-            || statement
-                .domain
-                .pieces()
-                .iter()
-                .flat_map(|piece| piece.constraints())
-                .any(is_coupled)
-        {
+        if !is_tile || !only_sums(model, id, depth - 3) {
             return Vec::new();
         }
         let (point, across) =
@@ -177,4 +152,22 @@ fn is_contiguous(expr: &Expr, iterator: VarId, scope: &Scope) -> bool {
             || others.iter().any(|subscript| subscript.mentions(iterator))
             || !is_dense && last.mentions(iterator)
     })
+}
+
+/// Whether the loop at `depth` holds nothing but this statement, and stays on the cells of its register tile. Where the
+/// tile's own bounds move with the loop, it is a small corner of a triangle.
+pub(crate) fn only_sums(model: &Model, id: StmtId, depth: usize) -> bool {
+    let statement = &model.statements[id];
+    let (own_loop, points) = (statement.loops[depth], statement.depth() - 2..statement.depth());
+    let is_inside = |other: &&lxopt_poly::Statement| other.loops.get(depth) == Some(&own_loop);
+    let stays = statement.stmt.target().is_some_and(|target| {
+        !target.subscripts.iter().any(|own| own.mentions(model.loops[own_loop].var))
+    });
+    let is_coupled = |own: &lxopt_sets::Constraint| {
+        own.involves(vars::iterator(depth))
+            && points.clone().any(|point| own.involves(vars::iterator(point)))
+    };
+    stays
+        && model.statements.iter().filter(is_inside).count() == 1
+        && !statement.domain.pieces().iter().flat_map(|piece| piece.constraints()).any(is_coupled)
 }

@@ -196,8 +196,7 @@ impl Marker {
             return Ok(attrs);
         }
         let couples = |own: &lxopt_sets::Constraint| {
-            let iterators =
-                own.expr().vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
+            let iterators = vars::unknowns(own.expr().vars());
             let is_open = |var| group.span(leader).is_independent(&Aff::from(var)).unwrap_or(true);
             iterators.iter().any(|&var| row.involves(var))
                 && iterators.iter().any(|&var| !row.involves(var) && is_open(var))
@@ -266,7 +265,8 @@ impl Marker {
         let references: usize =
             deepest.members.iter().map(|&id| nest.model.statements[id].references.len()).sum();
         let computing = (deepest.work().operations + references as f64) / (2 * lanes) as f64;
-        let instances = penalty * self.threshold / (computing + fresh_bytes(&deepest) / BYTES_PER_CYCLE);
+        let instances =
+            penalty * self.threshold / (computing + fresh_bytes(&deepest) / BYTES_PER_CYCLE);
         let all = (0..nest.model.statements[leader].depth()).collect_vec();
         let mut open = Vec::new();
         for &depth in &all {
@@ -311,7 +311,11 @@ fn fresh_bytes(group: &Group) -> f64 {
         statement.references.iter().filter(is_fresh).map(|own| own.place.var)
     });
     let is_repeated = !nest.scope.loops.is_empty();
-    arrays.filter(|_| !is_repeated).unique().map(|var| nest.function.vars[var].ty.scalar.bytes() as f64).sum()
+    arrays
+        .filter(|_| !is_repeated)
+        .unique()
+        .map(|var| nest.function.vars[var].ty.scalar.bytes() as f64)
+        .sum()
 }
 
 /// The test that an iteration of the pipeline at `level` has more than one tile, so that the next can overlap it.

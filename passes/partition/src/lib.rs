@@ -77,8 +77,7 @@ fn automatic(site: &mut Site, block: i64) -> Result<Option<Block>, Refusal> {
     let all = study.model.statements.indices().collect_vec();
     // A partition along one loop is that loop in parallel, which the scheduler finds too.
     let is_skewed = |component: &Component| {
-        let iterators =
-            |value: &Aff| value.vars().into_iter().filter(|&var| !vars::is_parameter(var)).count();
+        let iterators = |value: &Aff| vars::unknowns(value.vars()).len();
         let is_skewed = |map: &maps::Map| map.iter().any(|value| iterators(value) > 1);
         !component.rows.is_empty() && component.rows.iter().all(is_skewed)
     };

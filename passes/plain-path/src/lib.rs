@@ -50,7 +50,7 @@ const SHORT_STREAM: f64 = 48.0;
 const MOST_TESTS: usize = 6;
 
 fn keep_copy(function: &mut Function, options: &Options, _: &Context) -> PassResult {
-    if !function.body.iter().any(|stmt| stmt.any(&|own| own.as_loop().is_some())) {
+    if !function.body.iter().any(Stmt::has_loop) {
         return Ok(Outcome::Unchanged);
     }
     let least = options.int("instances").unwrap_or(0) as f64;
@@ -106,7 +106,7 @@ fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
     let (mut unguarded, mut is_changed) = (function.clone(), false);
     for stmt in &mut unguarded.body {
         stmt.walk_mut(&mut |stmt| {
-            let has_loop = || stmt.any(&|own| own.as_loop().is_some());
+            let has_loop = || stmt.has_loop();
             if let StmtKind::If(If { test, then, otherwise }) = &stmt.kind
                 && test.any(&is_data)
                 && has_loop()
@@ -128,13 +128,23 @@ fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
 fn is_elementwise(statement: &Statement, function: &Function) -> bool {
     let follows = |own: &Reference| {
         let array = own.place.var;
-        let steps = own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(vars::iterator(0))));
+        let steps =
+            own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(vars::iterator(0))));
         let is_packed = function.shapes().get(&array).is_some_and(|own| own.has_unit_stride());
         match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
-            [] => !own.writes || !function.is_array(array) && !statement.stmt.kind.exprs().iter().any(|value| value.mentions(array)),
+            [] => {
+                !own.writes
+                    || !function.is_array(array)
+                        && !statement.stmt.kind.exprs().iter().any(|value| value.mentions(array))
+            }
             [Some(1)] => is_packed,
             [Some(1), Some(0)] => function.short_row(array).is_some_and(|length| length <= 4),
-            [Some(2), ..] => is_packed && own.subscripts.last().is_some_and(|last| last.as_ref().is_some_and(|aff| aff.involves(vars::iterator(0)))),
+            [Some(2), ..] => {
+                is_packed
+                    && own.subscripts.last().is_some_and(|last| {
+                        last.as_ref().is_some_and(|aff| aff.involves(vars::iterator(0)))
+                    })
+            }
             _ => false,
         }
     };

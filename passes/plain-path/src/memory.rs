@@ -69,7 +69,7 @@ pub(crate) fn require(
             span,
         ),
         request,
-        Stmt::assign(Access::new(has_room, Vec::new()), is_granted, span),
+        Stmt::set(has_room, is_granted, span),
     ];
     let test = is_allowed.into_iter().fold(test.clone(), Expr::and);
     let block = [

@@ -73,8 +73,7 @@ impl Band {
 /// Whether `row` adds another iterator to one that has too few values to be worth a tile.
 fn skews_a_short_loop(group: &Group, row: &Row) -> Result<bool, GaveUp> {
     for (&id, value) in row {
-        let iterators: Vec<_> =
-            value.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect();
+        let iterators: Vec<_> = vars::unknowns(value.vars());
         // A skew that is as steep as the loop is long only lays its runs end to end.
         let steepest = iterators.iter().map(|&own| value.coefficient(own).abs()).max().unwrap_or(0);
         // The outermost may be a short time loop, by which the others are skewed.
@@ -127,7 +126,8 @@ fn subscripts(
         }
     }
     // A common factor would only give the loop a step.
-    let factor = wanted.iter().flat_map(|own| &own.1).fold(0, |all, &own| lxopt_sets::gcd(all, own));
+    let factor =
+        wanted.iter().flat_map(|own| &own.1).fold(0, |all, &own| lxopt_sets::gcd(all, own));
     wanted.iter_mut().flat_map(|own| &mut own.1).for_each(|own| *own /= factor.max(1));
     Ok(wanted)
 }

@@ -74,7 +74,7 @@ fn merged(block: &[Stmt], function: &mut Function) -> Block {
 /// `if c { x = a; } else { x = b; }` as one assignment.
 pub(crate) fn as_choice(stmt: &Stmt, function: &Function) -> Option<Stmt> {
     let StmtKind::If(branch) = &stmt.kind else { return None };
-    let mut assign = lxopt_vectorize::as_select(branch)?;
+    let mut assign = lxopt_ir::as_select(branch)?;
     name_extrema(function, &mut assign);
     Some(Stmt::assign(assign.target, assign.value, stmt.span))
 }

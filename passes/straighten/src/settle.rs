@@ -1,10 +1,9 @@
 //! `--settle`: a choice between positions that the loops around it have already made.
 
-use lxopt_ir::{Block, Expr, Function, Stmt, StmtKind, Type};
+use lxopt_ir::{Block, Expr, Function, Stmt, StmtKind, Type, fold_test, taken_arm};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Scope, Symbols, Translator, rewrite_loops};
 use lxopt_sets::{Set, Solver};
-use lxopt_vectorize::{fold_test, taken_arm};
 
 /// `--settle`.
 pub const SETTLE: PassInfo = PassInfo {

@@ -29,7 +29,7 @@ const COLOURS: i64 = 2;
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     let changed = rewrite_loops(function, &mut |function, _, stmt| {
         let counted = stmt.as_loop()?;
-        let has_loops = counted.body.iter().any(|own| own.any(&|inner| inner.as_loop().is_some()));
+        let has_loops = counted.body.iter().any(Stmt::has_loop);
         if let Some(body) = without_colours(&counted.body, function) {
             context.remark(
                 stmt.span,

@@ -244,9 +244,14 @@ impl Chooser<'_> {
         let distinct = tiles.filter(|(vector, jam)| {
             // Along the diagonal of a factorization, each offset between rows and lanes is a case of its own.
             let has_few_cases = jam.zip(*vector).is_none_or(|((axis, rows), (_, count))| {
-                traffic.axes[axis].is_parallel || rows < 4 || rows % 2 == 0 || count * self.lanes % rows == 0
+                traffic.axes[axis].is_parallel
+                    || rows < 4
+                    || rows % 2 == 0
+                    || count * self.lanes % rows == 0
             });
-            !reduction.is_empty() && vector.map(|own| own.0) != jam.map(|own| own.0) && has_few_cases
+            !reduction.is_empty()
+                && vector.map(|own| own.0) != jam.map(|own| own.0)
+                && has_few_cases
         });
         distinct
             .filter_map(|(vector, jam)| self.register_tile(&reduction, jam, vector))

@@ -192,7 +192,9 @@ impl Situation<'_> {
         let (time, contiguous) = (self.axes[0], self.traffic.contiguous_axis());
         let mut extents = self.traffic.axes.iter().map(|axis| axis.extent).collect_vec();
         extents[..=time].fill(1);
-        if self.traffic.is_bounded && self.traffic.footprint(&extents) <= self.target.l1_bytes as i64 {
+        if self.traffic.is_bounded
+            && self.traffic.footprint(&extents) <= self.target.l1_bytes as i64
+        {
             return Vec::new();
         }
         let space = self.axes[1..].iter().map(|&axis| {
@@ -212,9 +214,7 @@ impl Situation<'_> {
             let shrinkable =
                 sizes.iter_mut().filter(|own| own.1 > least(own.0).max(self.kernel.width(own.0)));
             match shrinkable.max_by_key(|own| (own.0 != contiguous, own.1)) {
-                Some(largest) if self.traffic.footprint(&extents) > budget => {
-                    largest.1 /= 2
-                }
+                Some(largest) if self.traffic.footprint(&extents) > budget => largest.1 /= 2,
                 _ => break,
             }
         }

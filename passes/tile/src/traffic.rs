@@ -67,10 +67,9 @@ impl<'a> Traffic<'a> {
             let Some(step) = innermost.span(leader).step_along(&row(level)(leader))? else {
                 return Ok(None);
             };
-            let extent = estimated_extent(nest, leader, &row(level)(leader))?
+            let mut extent = estimated_extent(nest, leader, &row(level)(leader))?
                 .min(tile_size(level).unwrap_or(i64::MAX));
             // With the other rows fixed, it ends when the first of the iterators that it moves does.
-            let mut extent = extent;
             for (depth, size) in step.iter().enumerate().filter(|own| *own.1 != 0) {
                 let own = bounded_extent(nest, leader, &lxopt_poly::vars::iterator(depth).into())?;
                 extent =
@@ -123,15 +122,12 @@ impl<'a> Traffic<'a> {
             streams[position].writes |= reference.writes;
             streams[position].reads |= !reference.writes;
         }
-        let has_inner_loops = statements.iter().any(|statement| {
-            statement.stmt.any(&|inner| {
-                matches!(inner.kind, lxopt_ir::StmtKind::For(_) | lxopt_ir::StmtKind::While(_))
-            })
-        });
+        let has_inner_loops = statements.iter().any(|own| own.stmt.any(&lxopt_ir::Stmt::repeats));
         let mut is_bounded = true;
         for inner in 1..depth {
             is_bounded = is_bounded
-                && bounded_extent(nest, leader, &lxopt_poly::vars::iterator(inner).into())?.is_some();
+                && bounded_extent(nest, leader, &lxopt_poly::vars::iterator(inner).into())?
+                    .is_some();
         }
         Ok(Some(Self { axes, streams, work: body.work(), has_inner_loops, is_bounded }))
     }

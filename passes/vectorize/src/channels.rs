@@ -8,9 +8,7 @@ use lxopt_poly::tidy;
 use lxopt_sets::GaveUp;
 
 use crate::Site;
-use crate::stream::places;
-
-use crate::survey::stride;
+use crate::survey::{places, stride};
 
 impl Site<'_> {
     /// The two loops in vectors, if `stmt` holds just a loop over whole rows that are shorter than a vector.

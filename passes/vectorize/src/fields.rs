@@ -4,9 +4,8 @@ use itertools::Itertools;
 use lxopt_ir::{Access, Assign, Block, Expr, Function, Loop, Stmt, declares};
 use lxopt_poly::{Scope, are_apart, tidy};
 
-use crate::stream::final_stores;
+use crate::survey::{field_step, final_stores};
 
-use crate::survey::field_step;
 use crate::widen::Widener;
 
 /// The stores that end a body, in runs that each fill all the fields of an element; `None` unless all are in one.
@@ -94,7 +93,8 @@ impl Widener<'_> {
         let (lanes, field) = (self.lanes, self.field_of(place, step));
         let last_start = if field.is_some() { usize::MAX } else { (lanes - 1) * (step - 1) };
         let field = field.unwrap_or(0);
-        let vector_at = |start| Expr::Load(self.vector_past(place, step, start as i64 - field as i64));
+        let vector_at =
+            |start| Expr::Load(self.vector_past(place, step, start as i64 - field as i64));
         let starts = (1..step).map(|part| (part * lanes).min(last_start));
         starts.enumerate().fold(vector_at(0), |so_far, (earlier, start)| {
             let picks = (0..lanes).map(|lane| match (lane * step + field).checked_sub(start) {

@@ -3,7 +3,6 @@
 //! `v[j] = v[j] + v[j + 1]` reads each cell before a later iteration overwrites it, and so does its vector form. The
 //! same goes for a dependence that is at least a vector long.
 
-use itertools::Itertools;
 use lxopt_ir::{Attrs, BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, attr};
 use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Constraint, GaveUp, Set};
@@ -28,11 +27,7 @@ impl Site<'_> {
         };
         let (name, mut named) =
             (self.function.new_local("offset", Scalar::Index, None), stmt.clone());
-        named.rewrite_exprs(&mut |node| {
-            if node == bound {
-                *node = name.into();
-            }
-        });
+        named.replace_expr(bound, &name.into());
         let definition = Stmt::define(name, bound.clone(), stmt.span);
         Ok(self.checked_stream(&named)?.map(|block| [vec![definition], block].concat()))
     }
@@ -63,8 +58,7 @@ impl Site<'_> {
             if !dependence.is_exact || !near.constraints().iter().any(sets_distance) {
                 return Ok(None);
             }
-            let instances =
-                near.vars().into_iter().filter(|&var| !vars::is_parameter(var)).collect_vec();
+            let instances = vars::unknowns(near.vars());
             let range = self.solver.shadow(&near, &instances)?;
             when = when.union(&self.solver.gist(&range, &model.context)?.into());
         }

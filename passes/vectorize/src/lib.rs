@@ -27,8 +27,7 @@ use lxopt_sets::Solver;
 pub use lockstep::in_lockstep;
 pub use stream::refusal;
 pub use survey::unconditional_loads;
-pub use threshold::{fold_test, taken_arm};
-pub use widen::{Widener, as_select};
+pub use widen::Widener;
 
 /// `--vectorize`.
 pub const VECTORIZE: PassInfo = PassInfo {
@@ -76,8 +75,7 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
 
 impl Site<'_> {
     fn rewrite(&mut self, stmt: &Stmt) -> Option<Block> {
-        let is_innermost =
-            !stmt.as_loop()?.body.iter().any(|inner| inner.any(&|own| own.as_loop().is_some()));
+        let is_innermost = stmt.as_loop()?.is_innermost();
         let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
             None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.with_named_offsets(stmt),
             None if stmt.attrs.has(attr::JAM) => self.rows_together(stmt),

@@ -9,8 +9,8 @@ use lxopt_poly::{Dependence, Model, vars};
 use lxopt_sets::{Conj, GaveUp, Solver};
 
 use crate::relay::Relay;
-use crate::stream::{Length, MASKED_VECTOR_BYTES, places};
-use crate::survey::obstacle;
+use crate::stream::{Length, MASKED_VECTOR_BYTES};
+use crate::survey::{obstacle, places};
 use crate::tile_shape::{
     TileNest, Window, ascending, fullness, iterations, loop_of, stores_under_test, window,
 };

@@ -6,7 +6,8 @@ use lxopt_sets::GaveUp;
 
 use crate::Site;
 use crate::register_tile::{tidy_subscripts, unmarked_around};
-use crate::stream::{Length, final_stores};
+use crate::stream::Length;
+use crate::survey::final_stores;
 use crate::tile_shape::ascending;
 
 impl Site<'_> {

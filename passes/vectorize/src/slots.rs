@@ -93,11 +93,7 @@ impl Site<'_> {
         parts[0].push(Stmt::define(is_set, Expr::bool(false), span));
         for stmt in parts[1].iter_mut().filter(|stmt| stmt.any(&|own| own.target() == Some(place)))
         {
-            stmt.kind.blocks_mut()[0].push(Stmt::assign(
-                Access::new(is_set, Vec::new()),
-                Expr::bool(true),
-                span,
-            ));
+            stmt.kind.blocks_mut()[0].push(Stmt::set(is_set, Expr::bool(true), span));
         }
         is_set
     }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use lxopt_ir::{
-    Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt,
-    StmtKind, attr, declares,
+    Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt, attr,
+    declares,
 };
 use lxopt_nest::Work;
 use lxopt_poly::{Model, Scope, are_apart, most_trips, tidy};
@@ -14,7 +14,7 @@ use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::fields::whole_elements;
 
-use crate::survey::{Walk, obstacle, unconditional_loads};
+use crate::survey::{Walk, final_stores, obstacle, places, unconditional_loads};
 use crate::tile_shape::ascending;
 use crate::widen::Widener;
 use crate::windows::Sliding;
@@ -421,7 +421,10 @@ pub fn refusal(
         (scalar, vector) = (scalar + one, vector + wide);
     }
     match () {
-        _ if lanes == 1.0 => Some("it has a call, a while loop or an integer division"),
+        _ if !Work::of(&counted.body, function).suits_vectors => Some(
+            "it has a call, a while loop, an integer division or something else that has no vector form",
+        ),
+        _ if lanes == 1.0 => Some("the target's vectors hold only one of its values"),
         _ if counted
             .body
             .iter()
@@ -435,54 +438,4 @@ pub fn refusal(
         }
         _ => obstacle(&counted.body, counted.var),
     }
-}
-
-/// Each array element that `body` names, and whether it is written there.
-pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
-    let mut found = Vec::new();
-    for stmt in body {
-        stmt.walk_exprs(&mut |expr| {
-            if let Expr::Load(place) = expr {
-                found.push((place, false));
-            }
-        });
-        stmt.walk(&mut |inner| {
-            found.extend(
-                inner
-                    .target()
-                    .filter(|target| !target.subscripts.is_empty())
-                    .map(|target| (target, true)),
-            )
-        });
-    }
-    found
-}
-
-/// The stores that end `body`, if it has no others and none of them may read what an earlier one writes.
-pub(crate) fn final_stores<'a>(body: &'a [Stmt], function: &Function) -> Option<Vec<&'a Assign>> {
-    let mut stores: Vec<&Assign> = Vec::new();
-    for stmt in body {
-        match &stmt.kind {
-            StmtKind::Assign(assign) if !assign.target.subscripts.is_empty() => {
-                let is_written = |node: &Expr| matches!(node, Expr::Load(place) if stores.iter().any(|earlier| !are_apart(&earlier.target, place, function)));
-                if assign.target.subscripts.iter().any(Expr::has_load)
-                    || assign.value.any(&is_written)
-                {
-                    return None;
-                }
-                stores.push(assign);
-            }
-            _ if stores.is_empty()
-                && !stmt
-                    .any(&|own| own.target().is_some_and(|target| !declares(body, target.var))) => {
-            }
-            _ => return None,
-        }
-    }
-    let is_placed_by_local = |store: &&Assign| {
-        store.target.subscripts.iter().any(|subscript| {
-            subscript.any(&|node| node.named_var().is_some_and(|var| declares(body, var)))
-        })
-    };
-    Some(stores).filter(|stores| !stores.is_empty() && !stores.iter().any(is_placed_by_local))
 }

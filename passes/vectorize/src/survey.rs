@@ -1,7 +1,9 @@
 //! What a loop body does from one lane to the next: how its places move, what it is sure to read, and what rules lanes out.
 
-use lxopt_ir::{Access, BinaryOp, Expr, Function, Stmt, StmtKind, UnaryOp, VarId};
-use lxopt_poly::Scope;
+use lxopt_ir::{
+    Access, Assign, BinaryOp, Expr, Function, Stmt, StmtKind, UnaryOp, VarId, declares,
+};
+use lxopt_poly::{Scope, are_apart};
 
 /// How a place moves from one lane to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,13 +117,61 @@ pub(crate) fn obstacle(body: &[Stmt], iterator: VarId) -> Option<&'static str> {
             StmtKind::For(_) if stmt.kind.exprs().iter().any(differs) => {
                 found = Some("the bounds of a loop inside it differ between iterations");
             }
-            StmtKind::If(branch)
-                if differs(&&branch.test) && stmt.any(&|inner| inner.as_loop().is_some()) =>
-            {
+            StmtKind::If(branch) if differs(&&branch.test) && stmt.has_loop() => {
                 found = Some("it has a loop under a test")
             }
             _ => {}
         }
     });
     found
+}
+
+/// Each array element that `body` names, and whether it is written there.
+pub(crate) fn places(body: &[Stmt]) -> Vec<(&Access, bool)> {
+    let mut found = Vec::new();
+    for stmt in body {
+        stmt.walk_exprs(&mut |expr| {
+            if let Expr::Load(place) = expr {
+                found.push((place, false));
+            }
+        });
+        stmt.walk(&mut |inner| {
+            found.extend(
+                inner
+                    .target()
+                    .filter(|target| !target.subscripts.is_empty())
+                    .map(|target| (target, true)),
+            )
+        });
+    }
+    found
+}
+
+/// The stores that end `body`, if it has no others and none of them may read what an earlier one writes.
+pub(crate) fn final_stores<'a>(body: &'a [Stmt], function: &Function) -> Option<Vec<&'a Assign>> {
+    let mut stores: Vec<&Assign> = Vec::new();
+    for stmt in body {
+        match &stmt.kind {
+            StmtKind::Assign(assign) if !assign.target.subscripts.is_empty() => {
+                let is_written = |node: &Expr| matches!(node, Expr::Load(place) if stores.iter().any(|earlier| !are_apart(&earlier.target, place, function)));
+                if assign.target.subscripts.iter().any(Expr::has_load)
+                    || assign.value.any(&is_written)
+                {
+                    return None;
+                }
+                stores.push(assign);
+            }
+            _ if stores.is_empty()
+                && !stmt
+                    .any(&|own| own.target().is_some_and(|target| !declares(body, target.var))) => {
+            }
+            _ => return None,
+        }
+    }
+    let is_placed_by_local = |store: &&Assign| {
+        store.target.subscripts.iter().any(|subscript| {
+            subscript.any(&|node| node.named_var().is_some_and(|var| declares(body, var)))
+        })
+    };
+    Some(stores).filter(|stores| !stores.is_empty() && !stores.iter().any(is_placed_by_local))
 }

@@ -1,11 +1,13 @@
 //! Cuts a loop in two where a test of its iterator changes, so that neither half needs a mask for it.
 
-use lxopt_ir::{BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, StmtKind, declares};
+use lxopt_ir::{
+    BinaryOp, Block, Expr, Loop, Range, Scalar, Stmt, StmtKind, declares, fold_test, taken_arm,
+};
 use lxopt_poly::tidy;
 
 use crate::Site;
-use crate::stream::{Length, places};
-use crate::survey::stride;
+use crate::stream::Length;
+use crate::survey::{places, stride};
 use crate::tile_shape::ascending;
 
 impl Site<'_> {
@@ -105,30 +107,4 @@ fn decided(stmt: &Stmt, test: &Expr, outcome: bool) -> Block {
         if node == test { *node = Expr::bool(outcome) } else { fold_test(node) }
     });
     taken_arm(stmt)
-}
-
-/// Simplifies a choice or a conjunction whose test is a literal.
-pub fn fold_test(node: &mut Expr) {
-    let [no, yes] = [false, true].map(Expr::bool);
-    *node = match &*node {
-        Expr::Select(own, a, _)
-        | Expr::Binary(BinaryOp::And, own, a)
-        | Expr::Binary(BinaryOp::And, a, own)
-            if **own == yes =>
-        {
-            (**a).clone()
-        }
-        Expr::Select(own, _, b) if **own == no => (**b).clone(),
-        Expr::Binary(BinaryOp::And, a, b) if **a == no || **b == no => no,
-        _ => return,
-    }
-}
-
-/// What runs of `stmt`, which may be an `if` whose test is a literal.
-pub fn taken_arm(stmt: Stmt) -> Block {
-    match stmt.kind {
-        StmtKind::If(branch) if branch.test == Expr::bool(true) => branch.then,
-        StmtKind::If(branch) if branch.test == Expr::bool(false) => branch.otherwise,
-        _ => vec![stmt],
-    }
 }

@@ -54,10 +54,7 @@ impl<'a> TileNest<'a> {
             loop_of(stmt).step.as_int().is_some_and(|step| step.abs() == 1)
                 && !stmt.attrs.has(attr::PARALLEL)
         };
-        if !is_tile
-            || !nest.iter().all(is_plain)
-            || body.iter().any(|stmt| stmt.any(&|inner| inner.as_loop().is_some()))
-        {
+        if !is_tile || !nest.iter().all(is_plain) || body.iter().any(Stmt::has_loop) {
             return None;
         }
         let stays = |place: &&Access| {
@@ -75,13 +72,13 @@ impl<'a> TileNest<'a> {
         };
         // The model sees through a local that names a subscript, and would take two spellings of a cell for one.
         let has_alias = |place: &&Access| {
-            crate::stream::places(body)
+            crate::survey::places(body)
                 .iter()
                 .any(|(other, _)| other.var == place.var && mentions_local(other))
         };
         // A cell that is stored under a test may be loaded beforehand only if the body reads it anyway.
         let (all, always_read) =
-            (crate::stream::places(body), crate::survey::unconditional_loads(body));
+            (crate::survey::places(body), crate::survey::unconditional_loads(body));
         let tested = body
             .iter()
             .flat_map(stores_under_test)

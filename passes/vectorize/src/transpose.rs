@@ -9,9 +9,7 @@ use lxopt_ir::{
 };
 use lxopt_poly::{Scope, tidy};
 
-use crate::stream::places;
-
-use crate::survey::Walk;
+use crate::survey::{Walk, places};
 
 /// The most statements that the loop's body may have once it is unrolled.
 const MOST_STATEMENTS: usize = 640;

@@ -13,8 +13,7 @@ use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::register_tile::tidy_subscripts;
 use crate::relay::{at, read_from};
-use crate::stream::places;
-use crate::survey::{Walk, unconditional_loads};
+use crate::survey::{Walk, places, unconditional_loads};
 use crate::tile_shape::{TileNest, loop_of};
 use crate::transpose::{Order, by_squares};
 use crate::{Site, remove_marks};
@@ -288,9 +287,9 @@ impl Site<'_> {
                     );
                 }
                 let values = queue.iter().skip(1).map(|&next| Expr::from(next)).chain([value]);
-                handovers.extend(queue.iter().zip(values).map(|(&slot, value)| {
-                    Stmt::assign(Access::new(slot, Vec::new()), value, span)
-                }));
+                handovers.extend(
+                    queue.iter().zip(values).map(|(&slot, value)| Stmt::set(slot, value, span)),
+                );
             }
             earlier = Some(own);
         }

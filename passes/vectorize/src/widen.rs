@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use lxopt_ir::{
     Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind, Type,
-    UnaryOp, VarId,
+    UnaryOp, VarId, as_select,
 };
 use lxopt_poly::{Scope, tidy};
 
@@ -143,7 +143,7 @@ impl Widener<'_> {
     }
 
     /// The vector `0, 1, 2, …`.
-    pub fn lane_numbers(&self, scalar: Scalar) -> Expr {
+    fn lane_numbers(&self, scalar: Scalar) -> Expr {
         Expr::Vector((0..self.lanes).map(|lane| Expr::Int(lane as i64, scalar)).collect())
     }
 
@@ -391,20 +391,6 @@ impl Widener<'_> {
         });
         tidy(expr, self.function)
     }
-}
-
-/// `if c { x = a; } else { x = b; }` as one assignment, which needs no masked store.
-pub fn as_select(branch: &If) -> Option<Assign> {
-    let only = |arm: &[Stmt]| match arm {
-        [Stmt { kind: StmtKind::Assign(assign), .. }] => Some(assign.clone()),
-        [Stmt { kind: StmtKind::If(inner), .. }] => as_select(inner),
-        _ => None,
-    };
-    let (first, second) = (only(&branch.then)?, only(&branch.otherwise)?);
-    (first.target == second.target).then(|| Assign {
-        value: Expr::select(branch.test.clone(), first.value, second.value),
-        ..first
-    })
 }
 
 fn not(mask: &Expr) -> Expr {

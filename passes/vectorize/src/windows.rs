@@ -82,7 +82,8 @@ impl Site<'_> {
                     loading.push(Stmt::define(window, value, span));
                 }
             }
-            values.extend(stretch.loads.iter().map(|(at, load)| (load, stretch.cut(*at, &windows))));
+            values
+                .extend(stretch.loads.iter().map(|(at, load)| (load, stretch.cut(*at, &windows))));
         }
         let mut computing = body.to_vec();
         for stmt in &mut computing {
@@ -109,7 +110,8 @@ fn stretches(body: &[Stmt], iterator: VarId, store: &Access, function: &Function
     let slides = |load: &Access| {
         let bytes = function.vars[load.var].ty.scalar.bytes();
         load.subscripts.split_last().is_some_and(|(last, row)| {
-            row.iter().all(is_fixed) && is_fixed(&tidy(last.clone() - Expr::from(iterator), function))
+            row.iter().all(is_fixed)
+                && is_fixed(&tidy(last.clone() - Expr::from(iterator), function))
         }) && load.mask.is_none()
             && bytes > 1
             && (bytes * load.lanes) as i64 == Target::LINE_BYTES

@@ -55,7 +55,7 @@ impl<'a> Importer<'a> {
             (CXCursor_UnaryExpr, _) => {
                 // The operand is not evaluated, but its names are accounted for.
                 let unevaluated = self.other("the size of a variable-length array", cursor);
-                children.iter().for_each(|child| self.note_typedef(*child, cursor));
+                children.iter().for_each(|child| self.note_sizes(*child, cursor));
                 constant(cursor, ty).unwrap_or(unevaluated)
             }
             (CXCursor_DeclRefExpr, _) => self.name(cursor, ty),

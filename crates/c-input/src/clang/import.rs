@@ -216,10 +216,21 @@ impl<'a> Importer<'a> {
 
     /// Records what `user` takes the name of `declaration` to mean.
     pub(super) fn note(&mut self, user: Cursor, declaration: Cursor, claim: Claim) {
+        self.note_as(declaration.spelling(), user, declaration, claim);
+    }
+
+    /// The same for any C text that needs just `declaration`.
+    pub(super) fn note_as(
+        &mut self,
+        name: String,
+        user: Cursor,
+        declaration: Cursor,
+        claim: Claim,
+    ) {
         let mut scopes =
             std::iter::successors(declaration.parent(), |scope| scope.parent()).take(3);
         let is_local = scopes.any(|scope| scope.kind() == CXCursor_FunctionDecl);
-        let (span, name) = (self.span(user), declaration.spelling());
+        let span = self.span(user);
         self.current.facts.push(Fact { span, name, claim, declared: declaration.span(), is_local });
     }
 }

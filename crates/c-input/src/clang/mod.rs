@@ -7,6 +7,7 @@ mod api;
 mod borrow;
 mod expr;
 mod import;
+mod measured;
 mod stmt;
 mod types;
 

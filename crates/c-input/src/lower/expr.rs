@@ -1,7 +1,7 @@
 //! Expressions. Their side effects become statements before the one that uses their value.
 
 use lxopt_guard::negation;
-use lxopt_ir::{Access, BinaryOp, Expr, Scalar, Span, Stmt, UnaryOp};
+use lxopt_ir::{BinaryOp, Expr, Scalar, Span, Stmt, UnaryOp};
 
 use super::address::Address;
 use super::memory::describe;
@@ -295,8 +295,8 @@ impl<'a> Lowering<'a> {
             a.select(&test, b, &self.function)
         } else {
             let result = self.uninitialized("value", ty);
-            then.push(Stmt::assign(Access::new(result, Vec::new()), a.expr, span));
-            otherwise.push(Stmt::assign(Access::new(result, Vec::new()), b.expr, span));
+            then.push(Stmt::set(result, a.expr, span));
+            otherwise.push(Stmt::set(result, b.expr, span));
             Number::opaque(result.into(), ty)
         };
         if !(then.is_empty() && otherwise.is_empty()) {

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use lxopt_guard::{Overlap, Promises, protect, remove_unread_locals, simplify_positions};
-use lxopt_ir::{Access, Expr, Scalar, Shape, Stmt, StmtKind, VarId};
+use lxopt_ir::{Expr, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use super::address::{Address, Step, name_for};
 use super::number::Number;
@@ -34,8 +34,8 @@ impl<'a> Lowering<'a> {
         self.check_readers()?;
         let mut body = std::mem::take(&mut self.out);
         self.known.clear();
-        for (array, place) in self.join_members(&mut body) {
-            self.shape(array, &place, &mut body)?;
+        for (array, place, members) in self.join_members(&mut body) {
+            self.shape(array, &place, members.as_ref(), &mut body)?;
         }
         self.function.body = [std::mem::take(&mut self.out), body].concat();
         simplify_positions(&mut self.function.body);
@@ -130,11 +130,7 @@ impl<'a> Lowering<'a> {
         let moves = rotation.sources.iter().map(|(to, from)| [name(to), name(from)]).collect();
         let cell = self.function.new_param("turns", Scalar::I64, Some(Shape::default()));
         self.border.arguments.insert(cell, Argument::Result(Cell::Turns(moves)));
-        self.out.push(Stmt::assign(
-            Access::new(cell, Vec::new()),
-            turns.cast(Scalar::I64),
-            self.here,
-        ));
+        self.out.push(Stmt::set(cell, turns.cast(Scalar::I64), self.here));
         rotation.sources.into_keys().collect()
     }
 
@@ -169,9 +165,7 @@ impl<'a> Lowering<'a> {
                 (cell, distance)
             }
         };
-        self.out.extend(
-            value.map(|value| Stmt::assign(Access::new(cell, Vec::new()), value, self.here)),
-        );
+        self.out.extend(value.map(|value| Stmt::set(cell, value, self.here)));
         Ok(())
     }
 

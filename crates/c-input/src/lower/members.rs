@@ -2,6 +2,7 @@
 //!
 //! `z[i].re` and `z[i].im` become `z[i, 0]` and `z[i, 1]`, which vectors can load and store whole.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use lxopt_guard::for_each_access;
 use lxopt_ir::{Stmt, StmtKind, VarId};
@@ -9,6 +10,7 @@ use lxopt_ir::{Stmt, StmtKind, VarId};
 use super::Lowering;
 use super::address::{Address, Step, name_for};
 use super::shapes::{offset_test, size_test};
+use crate::region::c_type;
 
 impl Address {
     /// The element of an array that holds this member, and the member's number, if the struct is like an array.
@@ -19,27 +21,26 @@ impl Address {
         let (record, scalar) = (whole.target()?, self.ty.scalar()?);
         let (fields, size) = (record.fields()?, scalar.bytes() as i64);
         let is_uniform = record.bytes() == Some(size * fields.len() as i64)
-            && (0..).zip(fields).all(|(at, (field, ty))| *ty == scalar && field.offset == at * size);
+            && (0..)
+                .zip(fields)
+                .all(|(at, (field, ty))| *ty == scalar && field.offset == at * size);
         let steps = self.steps[..self.steps.len() - 1].to_vec();
-        (is_uniform && !self.has_row())
-            .then(|| (Self { root: self.root.clone(), steps, ty: record.clone() }, member.offset / size))
-    }
-
-    /// The C tests that the struct which is this place still has its members where they were.
-    pub(super) fn member_tests(&self) -> Vec<String> {
-        let (record, Some(fields)) = (self.key(), self.ty.fields()) else { return Vec::new() };
-        let each = fields.iter().flat_map(|(field, ty)| {
-            let has_type = format!("$IS({record}.{}, {})", field.name, crate::region::c_type(*ty));
-            [offset_test(&record, field), has_type]
-        });
-        each.chain(self.ty.bytes().map(|bytes| size_test(self, self.steps.len() - 1, bytes))).collect()
+        (is_uniform && !self.has_row()).then(|| {
+            (Self { root: self.root.clone(), steps, ty: record.clone() }, member.offset / size)
+        })
     }
 }
 
 impl Lowering<'_> {
     /// Each array that remains, with the place of an element. That is a whole struct if its members were joined.
-    pub(super) fn join_members(&mut self, body: &mut [Stmt]) -> Vec<(VarId, Address)> {
-        let mut arrays = self.border.arrays.clone();
+    pub(super) fn join_members(
+        &mut self,
+        body: &mut [Stmt],
+    ) -> Vec<(VarId, Address, Option<Joined>)> {
+        let unjoined = |(key, (array, place)): (&String, &(VarId, Address))| {
+            (key.clone(), (*array, place.clone(), None))
+        };
+        let mut arrays: IndexMap<_, _> = self.border.arrays.iter().map(unjoined).collect();
         // A directive names the members one by one.
         if body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::Directive(_)))) {
             return arrays.into_values().collect();
@@ -72,9 +73,38 @@ impl Lowering<'_> {
                 arrays.shift_remove(&own.key);
             }
             self.function.vars[first.array].name = name_for(&first.record.key());
-            arrays[&first.key].1 = first.record.clone();
+            arrays[&first.key] = (first.array, first.record.clone(), Joined::of(group));
         }
         arrays.into_values().collect()
+    }
+}
+
+/// What C must say of joined members. It names only those that the region does, as macros may remove the others.
+pub(super) struct Joined {
+    /// How many members the struct has.
+    pub(super) count: i64,
+    /// One of them in the first element, and a pointer to the first number of that element.
+    pub(super) member: String,
+    pub(super) start: String,
+    /// The tests that the struct has its size, and the members their types and offsets.
+    pub(super) tests: Vec<String>,
+}
+
+impl Joined {
+    fn of(group: &[Member]) -> Option<Self> {
+        let Member { key, record, number, .. } = group.first()?;
+        let fields = record.ty.fields()?;
+        let each = group.iter().flat_map(|own| {
+            let (field, ty) = &fields[own.number as usize];
+            [offset_test(&record.key(), field), format!("$IS({}, {})", own.key, c_type(*ty))]
+        });
+        let size = size_test(record, record.steps.len() - 1, record.ty.bytes()?);
+        Some(Self {
+            count: fields.len() as i64,
+            member: key.clone(),
+            start: format!("(&{key} - {number})"),
+            tests: each.chain([size]).collect(),
+        })
     }
 }
 

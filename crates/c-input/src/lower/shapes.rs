@@ -4,6 +4,7 @@ use lxopt_guard::{Overlap, for_each_access};
 use lxopt_ir::{Dim, Expr, Layout, Range, Scalar, Shape, VarId};
 
 use super::address::{Address, Step, name_for};
+use super::members::Joined;
 use super::number::Need;
 use super::{Lowered, Lowering};
 use crate::ast::{self, CVar, Field, Storage, Type};
@@ -16,6 +17,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         array: VarId,
         place: &Address,
+        members: Option<&Joined>,
         body: &mut [lxopt_ir::Stmt],
     ) -> Lowered<()> {
         if place.has_row() && !place.is_in_plain_rows() {
@@ -33,11 +35,16 @@ impl<'a> Lowering<'a> {
             }
         }
         let first = dims.first().copied().unwrap_or(place.steps.len());
-        let (scalar, members) = (self.function.vars[array].ty.scalar, place.ty.fields());
+        let scalar = self.function.vars[array].ty.scalar;
         let layout = match &place.steps[first..] {
             [Step::Index { .. }, Step::Row, Step::Index { .. }] => Layout::Rows,
             steps if steps.len() == dims.len() => Layout::Dense,
-            _ => match dims.iter().map(|&step| stride(place, step, scalar)).chain(members.map(|_| Some(1.into()))).collect() {
+            _ => match dims
+                .iter()
+                .map(|&step| stride(place, step, scalar))
+                .chain(members.map(|_| Some(1.into())))
+                .collect()
+            {
                 Some(strides) => Layout::Strided(strides),
                 _ => {
                     return self.unmodelled(
@@ -47,10 +54,10 @@ impl<'a> Lowering<'a> {
                 }
             },
         };
-        let number = members.map_or(place.key(), |all| format!("{}.{}", place.key(), all[0].0.name));
         let text = match layout {
-            _ if first == place.steps.len() || members.is_some() || matches!(layout, Layout::Strided(_)) => {
-                format!("&{number}")
+            _ if let Some(members) = members => members.start.clone(),
+            _ if first == place.steps.len() || matches!(layout, Layout::Strided(_)) => {
+                format!("&{}", place.key())
             }
             _ => place.origin(first),
         };
@@ -61,15 +68,15 @@ impl<'a> Lowering<'a> {
             .filter_map(|&step| Some(size_test(place, step, element(place, step)?.bytes()?)));
         let argument = Argument::Array {
             text,
-            element: (number, scalar),
-            layout: sizes.chain(place.member_tests()).collect(),
+            element: (members.map_or(place.key(), |own| own.member.clone()), scalar),
+            layout: sizes.chain(members.into_iter().flat_map(|own| own.tests.clone())).collect(),
             is_punned: false,
         };
         self.border.arguments.insert(array, argument);
         let dims = dims
             .iter()
             .map(|&step| self.dim(place, step, step == first))
-            .chain(members.map(|all| Ok(Dim::Range(Range::exclusive(0.into(), (all.len() as i64).into())))))
+            .chain(members.map(|all| Ok(Dim::Range(Range::exclusive(0.into(), all.count.into())))))
             .collect::<Lowered<Vec<_>>>()?;
         self.function.vars[array].rank = Some(dims.len());
         let param = self.function.params.iter_mut().find(|param| param.var == array);

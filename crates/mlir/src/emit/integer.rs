@@ -46,11 +46,7 @@ impl<'c> Emitter<'_, 'c> {
         ty: Type,
     ) -> Val<'c> {
         let (a, b) = (self.expr(left), self.expr(right));
-        let divisor = match right {
-            Expr::Splat(_, lane) => lane.as_int(),
-            _ => right.as_int(),
-        };
-        match divisor.filter(|&divisor| divisor > 0) {
+        match right.as_uniform_int().filter(|&divisor| divisor > 0) {
             Some(divisor) if divisor.count_ones() == 1 && matches!(op, FloorDiv | Mod) => {
                 let (op, operand) =
                     if op == Mod { (BitAnd, divisor - 1) } else { (Shr, divisor.ilog2().into()) };

@@ -1,7 +1,7 @@
 //! The entry point of a function that has a [`Linkage`]. The function itself is then internal.
 
 use itertools::Itertools;
-use lxopt_ir::{Linkage, Passing, Scalar};
+use lxopt_ir::{Expr, Linkage, Passing, Scalar};
 
 use super::{Emitter, types};
 use crate::builder::{Op, quoted};
@@ -34,13 +34,15 @@ impl<'c> Emitter<'_, 'c> {
                     arguments.push(self.convert(value, word.into(), ty.scalar));
                 }
                 Passing::Returned => {
-                    let word =
-                        types::of(if ty.scalar == Scalar::Index { Scalar::I64 } else { ty.scalar });
+                    let stored = if ty.scalar == Scalar::Index { Scalar::I64 } else { ty.scalar };
+                    let word = types::of(stored);
                     let one = self.integer(1, Scalar::I64.into());
                     let cell = self.b.value(
                         Op::new("llvm.alloca", &[one]).attr("elem_type", &word),
                         types::POINTER,
                     );
+                    let zero = self.expr(&Expr::zero(stored.into()));
+                    self.b.add(Op::new("llvm.store", &[zero, cell]));
                     arguments.push(cell);
                     returned = Some((cell, word));
                 }

@@ -59,7 +59,7 @@ impl<'c> Emitter<'_, 'c> {
     /// A vector of `i1` is packed into bits, and neither `llvm` nor atomics take an `index`.
     pub(super) fn stored_as(&self, var: VarId) -> Scalar {
         let signals = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Post(flag, _) | StmtKind::Wait(flag, _) if flag.var == var);
-        let is_flag = || self.function.body.iter().any(|stmt| stmt.any(&signals));
+        let is_flag = || lxopt_ir::any(&self.function.body, &signals);
         match self.function.vars[var].ty.scalar {
             Scalar::Bool => Scalar::U8,
             Scalar::Index if self.is_native() || is_flag() => Scalar::I64,

@@ -124,7 +124,9 @@ fn dissolve_team(team: &mut Stmt) {
     if !test.has_load() {
         team.walk_mut(&mut |stmt| {
             if stmt.is_threaded() {
-                stmt.attrs.set_expr(attr::THREADS_IF, test.clone());
+                let own = stmt.attrs.expr(attr::THREADS_IF).filter(|own| **own != test).cloned();
+                stmt.attrs
+                    .set_expr(attr::THREADS_IF, Expr::all([test.clone()].into_iter().chain(own)));
             }
         });
     }
@@ -145,7 +147,7 @@ fn share(function: &mut Function, var: VarId, region: &mut Stmt) {
         Stmt::declare_uninit(array, Some(shape), span),
         Stmt::assign(cell.clone(), var.into(), span),
         region.clone(),
-        Stmt::assign(Access::new(var, Vec::new()), Expr::Load(cell), span),
+        Stmt::set(var, Expr::Load(cell), span),
     ];
     *region = Stmt::new(StmtKind::Block(body), span);
 }

@@ -19,7 +19,7 @@ pub fn random_function(seed: u64, features: Features) -> Function {
 }
 
 /// The text of [`random_function`], which its spans refer to.
-pub fn random_text(seed: u64, features: Features) -> String {
+fn random_text(seed: u64, features: Features) -> String {
     let mut rng = Rng::with_seed(seed);
     let types = [Scalar::F32, Scalar::F32, Scalar::I32, Scalar::I64, Scalar::I16, Scalar::U8];
     let scalar = if features.other_types && rng.bool() {
