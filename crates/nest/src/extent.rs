@@ -18,8 +18,11 @@ const COUNTING_BUDGET: u64 = 50_000;
 
 /// How many values `row` takes on a statement: exactly if its bounds or its arrays' are constants, and otherwise a guess.
 pub fn estimated_extent(nest: &Nest, id: StmtId, row: &Aff) -> Result<i64, GaveUp> {
-    let guess = || if is_window(nest, id, row) { USUAL_WINDOW } else { usual_extent(nest, id) };
-    Ok(bounded_extent(nest, id, row)?.unwrap_or_else(guess))
+    Ok(match bounded_extent(nest, id, row)? {
+        Some(extent) => extent,
+        None if is_window(nest, id, row)? => USUAL_WINDOW,
+        None => usual_extent(nest, id),
+    })
 }
 
 /// The most values that `row` can take on a statement, if its bounds or its arrays' are constants.
@@ -74,8 +77,9 @@ fn usual_extent(nest: &Nest, id: StmtId) -> i64 {
     USUAL_EXTENTS[ranks.max().unwrap_or(0).clamp(2, 4) - 2]
 }
 
-/// Whether `row` is an iterator that no write has, and that some subscript adds to one that the write has.
-fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> bool {
+/// Whether `row` is an iterator that no write has, and that some subscript adds to one that the write has. If
+/// that one is short, it is the window.
+fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> Result<bool, GaveUp> {
     let references = &nest.model.statements[id].references;
     let is_written = |var| {
         references.iter().any(|own| {
@@ -84,13 +88,17 @@ fn is_window(nest: &Nest, id: StmtId, row: &Aff) -> bool {
                     || vars::depth_of(var) < Some(own.private_depth))
         })
     };
-    let [iterator] = row.vars()[..] else { return false };
-    let slides = |subscript: &Aff| {
-        subscript.involves(iterator)
-            && subscript.vars().into_iter().any(|var| !vars::is_parameter(var) && is_written(var))
-    };
-    !is_written(iterator)
-        && references.iter().flat_map(|own| own.subscripts.iter().flatten()).any(slides)
+    let [iterator] = row.vars()[..] else { return Ok(false) };
+    let subscripts = references.iter().flat_map(|own| own.subscripts.iter().flatten());
+    let added = subscripts.filter(|own| own.involves(iterator) && !is_written(iterator));
+    for other in vars::unknowns(added.flat_map(Aff::vars).unique()) {
+        if is_written(other)
+            && bounded_extent(nest, id, &other.into())?.is_none_or(|own| own > USUAL_WINDOW)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Roughly how many values a statement's iterator takes in all, as an expression over the parameters.

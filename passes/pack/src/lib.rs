@@ -73,6 +73,7 @@ fn pack_before(
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
     let model = Model::of(&region);
     let (mut copies, mut requests, mut packed) = (Vec::new(), Vec::new(), stmt.clone());
+    let mut filled: Vec<(StmtId, Expr, Expr)> = Vec::new();
     for id in model.statements.indices() {
         let statement = &model.statements[id];
         let (mut hazard, mut reads, mut fills) = (Set::empty(), Vec::new(), Vec::new());
@@ -83,7 +84,20 @@ fn pack_before(
                 continue;
             };
             let overwritten = overwritten_when(&operand, &model, solver)?.union(&buffer.overflow);
-            if !solver.is_subset(&model.context.clone().into(), &overwritten)? {
+            // A test for each of several statements would multiply the copies of their loop.
+            let is_alone = operand::neighbours(&model, id, statement.depth() - 1).len() == 1;
+            if !is_alone && !solver.is_subset(&overwritten, &Set::empty())? {
+                continue;
+            }
+            let serves = |(other, expr, _): &&(StmtId, Expr, Expr)| {
+                let other = &model.statements[*other];
+                *expr == operand.expr
+                    && other.loops == statement.loops
+                    && other.domain == statement.domain
+            };
+            if let Some((.., element)) = filled.iter().find(serves) {
+                reads.push((operand.expr, element.clone()));
+            } else if !solver.is_subset(&model.context.clone().into(), &overwritten)? {
                 context.remark(
                     statement.stmt.span,
                     format!(
@@ -95,6 +109,7 @@ fn pack_before(
                 requests.extend(buffer.next_column(&operand, &model, &region, solver)?);
                 copies.push(fill.remove(0));
                 fills.append(&mut fill);
+                filled.push((id, operand.expr.clone(), element.clone()));
                 reads.push((operand.expr, element));
                 hazard = hazard.union(&overwritten);
             }
@@ -161,8 +176,9 @@ fn read_buffers(
     nest.walk_mut(&mut |outer| {
         if !is_done && outer.as_loop().is_some_and(|own| own.var == iterators[outermost]) {
             let unpacked = outer.clone();
+            let mut in_order = operand::neighbours(model, id, outermost).into_iter();
             outer.walk_mut(&mut |inner| {
-                if inner.target().is_some() {
+                if inner.target().is_some() && in_order.next() == Some(id) {
                     *inner = new.clone();
                 }
             });

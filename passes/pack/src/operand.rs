@@ -154,20 +154,29 @@ fn is_contiguous(expr: &Expr, iterator: VarId, scope: &Scope) -> bool {
     })
 }
 
-/// Whether the loop at `depth` holds nothing but this statement, and stays on the cells of its register tile. Where the
+/// The statements in the same loop at `depth` as this one.
+pub(crate) fn neighbours(model: &Model, id: StmtId, depth: usize) -> Vec<StmtId> {
+    let own_loop = model.statements[id].loops.get(depth);
+    let is_inside = |&other: &StmtId| model.statements[other].loops.get(depth) == own_loop;
+    model.statements.indices().filter(is_inside).collect()
+}
+
+/// Whether the loop at `depth` holds nothing but this statement's register tile, and stays on its cells. Where the
 /// tile's own bounds move with the loop, it is a small corner of a triangle.
 pub(crate) fn only_sums(model: &Model, id: StmtId, depth: usize) -> bool {
     let statement = &model.statements[id];
     let (own_loop, points) = (statement.loops[depth], statement.depth() - 2..statement.depth());
-    let is_inside = |other: &&lxopt_poly::Statement| other.loops.get(depth) == Some(&own_loop);
-    let stays = statement.stmt.target().is_some_and(|target| {
-        !target.subscripts.iter().any(|own| own.mentions(model.loops[own_loop].var))
-    });
+    let stays = |other: StmtId| {
+        let other = &model.statements[other];
+        other.loops == statement.loops
+            && other.stmt.target().is_some_and(|target| {
+                !target.subscripts.iter().any(|own| own.mentions(model.loops[own_loop].var))
+            })
+    };
     let is_coupled = |own: &lxopt_sets::Constraint| {
         own.involves(vars::iterator(depth))
             && points.clone().any(|point| own.involves(vars::iterator(point)))
     };
-    stays
-        && model.statements.iter().filter(is_inside).count() == 1
+    neighbours(model, id, depth).into_iter().all(stays)
         && !statement.domain.pieces().iter().flat_map(|piece| piece.constraints()).any(is_coupled)
 }

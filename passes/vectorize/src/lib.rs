@@ -19,9 +19,10 @@ mod wavefront;
 mod widen;
 mod windows;
 
-use lxopt_ir::{Block, Function, Stmt, attr};
+use lxopt_ir::{Block, Function, Loop, Stmt, attr};
+use lxopt_nest::Work;
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope, rewrite_loops};
+use lxopt_poly::{Model, Scope, most_trips, rewrite_loops};
 use lxopt_sets::Solver;
 
 pub use lockstep::in_lockstep;
@@ -45,6 +46,8 @@ pub const VECTORIZE: PassInfo = PassInfo {
 
 /// The steps that the solver may spend on one innermost nest.
 const BUDGET: u64 = 5_000_000;
+/// Processors have no narrower vectors.
+const NARROWEST_BYTES: usize = 16;
 
 /// What every part of the pass needs at one loop.
 struct Site<'a> {
@@ -52,6 +55,8 @@ struct Site<'a> {
     scope: &'a Scope,
     context: &'a Context,
     solver: Solver,
+    /// Narrower than the target's for a loop that would leave most of those lanes idle.
+    vector_bytes: usize,
 }
 
 fn run(function: &mut Function, options: &Options, context: &Context) -> PassResult {
@@ -66,18 +71,35 @@ fn run(function: &mut Function, options: &Options, context: &Context) -> PassRes
         context.changed(function);
     }
     let changed = rewrite_loops(function, &mut |function, scope, stmt| {
-        Site { function, scope, context, solver: Solver::new(BUDGET) }.rewrite(stmt)
+        Site::new(function, scope, context).rewrite(stmt)
     });
     let mut had_marks = false;
     lxopt_ir::walk_mut(&mut function.body, &mut |stmt| had_marks |= remove_marks(stmt));
     Ok(Outcome::changed_if(generated || changed || had_marks))
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    fn new(function: &'a mut Function, scope: &'a Scope, context: &'a Context) -> Self {
+        let vector_bytes = context.settings.target.vector_bytes;
+        Self { function, scope, context, solver: Solver::new(BUDGET), vector_bytes }
+    }
+
+    /// Takes the narrowest vectors that hold all the iterations of a short loop.
+    fn fit_vectors_to(&mut self, counted: &Loop) {
+        if let Some(trips @ 1..=64) = most_trips(counted, self.function) {
+            let bytes = trips as usize * Work::of(&counted.body, self.function).element_bytes;
+            self.vector_bytes =
+                self.vector_bytes.min(bytes.next_power_of_two().max(NARROWEST_BYTES));
+        }
+    }
+
     fn rewrite(&mut self, stmt: &Stmt) -> Option<Block> {
-        let is_innermost = stmt.as_loop()?.is_innermost();
+        let counted = stmt.as_loop()?;
         let rewritten = self.register_tile(stmt).and_then(|tile| match tile {
-            None if is_innermost || stmt.attrs.has(attr::VECTOR) => self.with_named_offsets(stmt),
+            None if counted.is_innermost() || stmt.attrs.has(attr::VECTOR) => {
+                self.fit_vectors_to(counted);
+                self.with_named_offsets(stmt)
+            }
             None if stmt.attrs.has(attr::JAM) => self.rows_together(stmt),
             None => self.channels(stmt),
             tile => Ok(tile),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, attr};
 use lxopt_poly::tidy;
 use lxopt_poly::{Dependence, Model, vars};
-use lxopt_sets::{Conj, GaveUp, Solver};
+use lxopt_sets::{Conj, GaveUp};
 
 use crate::relay::Relay;
 use crate::stream::{Length, MASKED_VECTOR_BYTES};
@@ -14,7 +14,7 @@ use crate::survey::{obstacle, places};
 use crate::tile_shape::{
     TileNest, Window, ascending, fullness, iterations, loop_of, stores_under_test, window,
 };
-use crate::{BUDGET, Site, remove_marks};
+use crate::{Site, remove_marks};
 
 /// What has been found out about a tile nest.
 pub(crate) struct Tile<'a> {
@@ -311,7 +311,7 @@ impl Site<'_> {
         };
         let (function, context) = (&mut *self.function, self.context);
         let body = self.scope.clone().within(&each(Vec::new()), 0, |scope| {
-            Site { function, scope, context, solver: Solver::new(BUDGET) }.register_tile(&root)
+            Site::new(function, scope, context).register_tile(&root)
         })?;
         Ok(body.map(|body| vec![each(body)]))
     }

@@ -77,7 +77,7 @@ impl Site<'_> {
     }
 
     pub(crate) fn lanes(&self, body: &[Stmt]) -> usize {
-        Work::of(body, self.function).lanes(self.context.settings.target.vector_bytes)
+        Work::of(body, self.function).lanes(self.vector_bytes)
     }
 
     /// Why vectors cannot or should not run a loop whose iterations are independent.

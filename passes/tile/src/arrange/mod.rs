@@ -153,7 +153,11 @@ impl<'a> Tiler<'a> {
             let is_fused = !place.may_distribute
                 && kernel.style == Style::Stream
                 && body.members != place.group.members;
-            if is_one_nest && !is_fused && self.kernel(&place, &traffic, &kernel)? {
+            // Once the outer loop has ordered its dependences, the inner ones may have a better kernel.
+            let is_hindered = kernel.style == Style::Stream
+                && kernel.vector.is_none()
+                && traffic.axes[1..].iter().any(|axis| !axis.is_permutable);
+            if is_one_nest && !is_fused && !is_hindered && self.kernel(&place, &traffic, &kernel)? {
                 return Ok(());
             }
         }
