@@ -2,7 +2,7 @@
 //!
 //! A run ends where a plan starts or ends, at a write to an integer scalar (so that later loops may
 //! take it as a size), at synchronization, and after a bounded number of assignments. The blocks of a
-//! statement that the model cannot see into hold regions of their own.
+//! statement that the model cannot see into, or that has as many nests, hold regions of their own.
 
 use lxopt_ir::{Block, Function, Stmt, StmtKind, VarId, attr};
 
@@ -97,6 +97,12 @@ impl Region<'_> {
 struct Cutter<'a, F> {
     function: &'a mut Function,
     visit: &'a mut F,
+}
+
+/// Whether some block in it is too long a sequence of nests for one region, as the body of a large time loop is.
+fn holds_many_nests(stmt: &Stmt) -> bool {
+    let is_long = |block: &&Block| block.iter().filter(|own| own.has_loop()).count() > WINDOW;
+    stmt.any(&|own| own.kind.blocks().iter().any(is_long))
 }
 
 #[allow(clippy::large_enum_variant)]
@@ -216,7 +222,8 @@ impl<E, F: FnMut(&mut Region) -> Result<(), E>> Cutter<'_, F> {
             };
             let mut own_size = 0;
             stmt.walk(&mut |inner| own_size += usize::from(inner.target().is_some()));
-            let is_member = self.is_member(&stmt, coverage);
+            let is_member = self.is_member(&stmt, coverage)
+                && (coverage != Coverage::Unplanned || !holds_many_nests(&stmt));
             // A directive places the data of the nests after it, and not of those before.
             let is_new_phase = waiting.iter().any(|own| matches!(own.kind, StmtKind::Directive(_)));
             match pieces.last_mut() {
