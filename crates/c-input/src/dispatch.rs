@@ -132,7 +132,7 @@ impl<'a> Writer<'a> {
         let (mut checks, holds) = (Vec::new(), format!("&{prefix}holds"));
         if !region.guard.always_holds() {
             let guard = Callable::pruned(region.guard.clone().into_function(), &region.arguments);
-            let call = self.test(&guard, &format!("{name}_guard"), &holds);
+            let call = self.test(site, &guard, &format!("{name}_guard"), &holds);
             checks.push(if has_other_types(&guard) {
                 format!("{{ {prefix}BARRIER; {call} }}")
             } else {
@@ -150,7 +150,7 @@ impl<'a> Writer<'a> {
                 .arguments
                 .iter()
                 .all(|own| matches!(own, Argument::Value { ty, .. } if ty.bytes() <= 4));
-            let call = self.test(&choice, &format!("{name}_pays"), &holds);
+            let call = self.test(site, &choice, &format!("{name}_pays"), &holds);
             checks.insert(if is_safe { 0 } else { checks.len() }, call);
             function = fast;
         }
@@ -203,7 +203,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The same for a test, which stores its outcome at `answer`.
-    fn test(&mut self, callee: &Callable, name: &str, answer: &str) -> String {
+    fn test(&mut self, site: &Site, callee: &Callable, name: &str, answer: &str) -> String {
         let is_long = |stmt: &Stmt| {
             let is_costly = |node: &Expr| matches!(node, Expr::Load(_) | Expr::Call(..));
             stmt.repeats() || stmt.kind.exprs().iter().any(|expr| expr.any(&is_costly))
@@ -212,7 +212,10 @@ impl<'a> Writer<'a> {
             !callee.function.is_array(param.var)
                 && callee.function.vars[param.var].ty.scalar.is_float()
         });
-        if has_floats || callee.function.body.iter().any(|stmt| stmt.any(&is_long)) {
+        if !site.may_inline
+            || has_floats
+            || callee.function.body.iter().any(|stmt| stmt.any(&is_long))
+        {
             return self.call(callee, name, Some(answer));
         }
         self.short_tests.push(Function { name: name.into(), ..callee.function.clone() });

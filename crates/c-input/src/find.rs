@@ -58,7 +58,13 @@ pub(crate) fn regions(
             let lines = [text.line(region.span.start), text.line(region.span.end)];
             let (as_read, products) =
                 (as_read::of_region(host, &region, prefix), Products::of(host, &region));
-            sites.push(Site { region, lines, as_read, products });
+            sites.push(Site {
+                region,
+                lines,
+                as_read,
+                products,
+                may_inline: !function.has_attributes,
+            });
         }
         hosts.push(Outlined {
             name: function.name.clone(),

@@ -63,6 +63,8 @@ pub(crate) struct Site {
     /// The definition of a macro that tests whether its text still means what it did.
     pub(crate) as_read: String,
     pub(crate) products: crate::rounding::Products,
+    /// Whether a compiler is sure to be able to inline into its function.
+    pub(crate) may_inline: bool,
 }
 
 /// The regions of one C function.

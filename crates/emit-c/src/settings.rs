@@ -102,7 +102,8 @@ impl Needs {
         });
         let (extend, retract) = self.extensions();
         let inlining = match self.placing {
-            Placing::Inlined => "__inline__",
+            // Inlined late, a test would still change how gcc compiles the loops beside it.
+            Placing::Inlined => "__inline__ __attribute__((__always_inline__))",
             _ => "__attribute__((__noinline__))",
         };
         let open = format!(

@@ -69,6 +69,8 @@ pub(crate) struct Function {
     /// Its text, if that is in the main file.
     pub(crate) span: Option<Span>,
     pub(crate) linkage: Linkage,
+    /// Whether it has attributes, which may give it another instruction set than the file's.
+    pub(crate) has_attributes: bool,
     /// Whether the linker may pick another definition.
     pub(crate) is_replaceable: bool,
     /// Whether it is small, and means the same in another file.

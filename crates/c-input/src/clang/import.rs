@@ -112,6 +112,7 @@ impl<'a> Importer<'a> {
             linkage: linkage(cursor),
             is_replaceable: cursor.has_external_linkage()
                 && cursor.children().iter().any(|child| child.kind() == CXCursor_UnexposedAttr),
+            has_attributes: cursor.children().iter().any(|child| child.is_attribute()),
             is_portable: false,
             loan: None,
             result: self.unit.variables.push(result),
