@@ -198,7 +198,10 @@ impl<'a> Traffic<'a> {
                 .reference
                 .subscripts
                 .iter()
-                .filter(|own| !own.as_ref().is_some_and(is_remainder))
+                .filter(|own| {
+                    !own.as_ref()
+                        .is_some_and(|own| is_remainder(own) || own.as_constant().is_some())
+                })
                 .count();
             moving.min(open_ended + stream.reference.private_depth) < long_axes.len()
         })

@@ -35,7 +35,7 @@ impl<'a> Tiler<'a> {
         let parts = if is_one_body || is_wavefront {
             vec![inner.group.clone()]
         } else {
-            inner.group.components(&is_temporary)
+            with_whole_elements(&inner.group, inner.group.components(&is_temporary))
         };
         for (position, part) in parts.iter().enumerate().take_while(|_| is_legal).collect_vec() {
             part.members
@@ -179,4 +179,24 @@ impl<'a> Tiler<'a> {
         };
         self.nest.remark(leader, &row(innermost), message);
     }
+}
+
+/// Joins neighbours that store the fields of one element, since vectors can only store those together.
+fn with_whole_elements<'a>(whole: &Group<'a>, parts: Vec<Group<'a>>) -> Vec<Group<'a>> {
+    let element = |part: &Group| {
+        let statement = &part.nest.model.statements[part.leader()];
+        let target = statement.stmt.target()?;
+        let (field, others) = target.subscripts.split_last()?;
+        field.as_int().map(|_| (target.var, others.to_vec(), statement.loops.clone()))
+    };
+    let mut joined: Vec<Group> = Vec::new();
+    for part in parts {
+        match joined.last_mut() {
+            Some(last) if element(last).is_some() && element(last) == element(&part) => {
+                *last = whole.only(last.members.iter().merge(&part.members).copied().collect());
+            }
+            _ => joined.push(part),
+        }
+    }
+    joined
 }
