@@ -212,10 +212,7 @@ impl<'a> Writer<'a> {
             !callee.function.is_array(param.var)
                 && callee.function.vars[param.var].ty.scalar.is_float()
         });
-        if !site.may_inline
-            || has_floats
-            || callee.function.body.iter().any(|stmt| stmt.any(&is_long))
-        {
+        if !site.may_inline || has_floats || lxopt_ir::any(&callee.function.body, &is_long) {
             return self.call(callee, name, Some(answer));
         }
         self.short_tests.push(Function { name: name.into(), ..callee.function.clone() });

@@ -73,6 +73,14 @@ pub struct Reference {
     pub private_depth: usize,
 }
 
+impl Reference {
+    /// How many of its affine subscripts have an iterator in them.
+    pub fn moving_subscripts(&self) -> usize {
+        let moves = |own: &&Aff| !own.vars().into_iter().all(crate::vars::is_parameter);
+        self.subscripts.iter().flatten().filter(moves).count()
+    }
+}
+
 /// An affine loop.
 #[derive(Clone, Debug)]
 pub struct LoopInfo {

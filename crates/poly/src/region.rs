@@ -222,8 +222,7 @@ impl<E, F: FnMut(&mut Region) -> Result<(), E>> Cutter<'_, F> {
             };
             let mut own_size = 0;
             stmt.walk(&mut |inner| own_size += usize::from(inner.target().is_some()));
-            let is_member = self.is_member(&stmt, coverage)
-                && (coverage != Coverage::Unplanned || !holds_many_nests(&stmt));
+            let is_member = self.is_member(&stmt, coverage);
             // A directive places the data of the nests after it, and not of those before.
             let is_new_phase = waiting.iter().any(|own| matches!(own.kind, StmtKind::Directive(_)));
             match pieces.last_mut() {
@@ -263,6 +262,7 @@ impl<E, F: FnMut(&mut Region) -> Result<(), E>> Cutter<'_, F> {
         match &stmt.kind {
             _ if coverage == Coverage::Partial || stmt.any(&synchronizes) => false,
             _ if coverage == Coverage::Planned => true,
+            _ if holds_many_nests(stmt) => false,
             StmtKind::Assign(assign) => !is_size(assign.target.var),
             kind => !kind.blocks().is_empty() && !stmt.attrs.has(attr::KEEP),
         }

@@ -302,20 +302,16 @@ impl Marker {
 /// The bytes of an instance that no other one touches: an element of each array that has a subscript for every loop.
 fn fresh_bytes(group: &Group) -> f64 {
     let nest = group.nest;
+    if !nest.scope.loops.is_empty() {
+        return 0.0;
+    }
     let statements = group.members.iter().map(|&id| &nest.model.statements[id]);
     let arrays = statements.flat_map(|statement| {
-        let is_fresh = |own: &&lxopt_poly::Reference| {
-            let moves = |subscript: &&Aff| !subscript.vars().into_iter().all(vars::is_parameter);
-            own.subscripts.iter().flatten().filter(moves).count() >= statement.depth()
-        };
-        statement.references.iter().filter(is_fresh).map(|own| own.place.var)
+        let fresh =
+            statement.references.iter().filter(|own| own.moving_subscripts() >= statement.depth());
+        fresh.map(|own| own.place.var)
     });
-    let is_repeated = !nest.scope.loops.is_empty();
-    arrays
-        .filter(|_| !is_repeated)
-        .unique()
-        .map(|var| nest.function.vars[var].ty.scalar.bytes() as f64)
-        .sum()
+    arrays.unique().map(|var| nest.function.vars[var].ty.scalar.bytes() as f64).sum()
 }
 
 /// The test that an iteration of the pipeline at `level` has more than one tile, so that the next can overlap it.

@@ -68,8 +68,11 @@ fn is_large(function: &Function, least: f64) -> Option<Expr> {
     if model.statements.iter().any(|statement| statement.stmt.any(&repeats)) {
         return None;
     }
-    let mut looped = model.statements.iter().filter(|own| own.depth() > 0);
-    let only_streams = looped.all(|own| own.depth() == 1 && is_elementwise(own, function));
+    let (mut looped, shapes) =
+        (model.statements.iter().filter(|own| own.depth() > 0), function.shapes());
+    let is_packed = |array| shapes.get(&array).is_some_and(|own| own.has_unit_stride());
+    let only_streams =
+        looped.all(|own| own.depth() == 1 && is_elementwise(own, &is_packed, function));
     let nests = model.statements.iter_enumerated().unique_by(|(_, statement)| &statement.loops);
     let deepest = nests
         .filter(|(_, statement)| statement.depth() + 1 >= model.depth())
@@ -106,10 +109,9 @@ fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
     let (mut unguarded, mut is_changed) = (function.clone(), false);
     for stmt in &mut unguarded.body {
         stmt.walk_mut(&mut |stmt| {
-            let has_loop = || stmt.has_loop();
             if let StmtKind::If(If { test, then, otherwise }) = &stmt.kind
                 && test.any(&is_data)
-                && has_loop()
+                && stmt.has_loop()
             {
                 let arms =
                     [then, otherwise].map(|arm| Stmt::new(StmtKind::Block(arm.clone()), stmt.span));
@@ -125,12 +127,16 @@ fn may_be_large(function: &Function, least: f64) -> Option<Expr> {
 }
 
 /// Whether each iteration of a lone loop takes the next element of its arrays, or the next few, and nothing else.
-fn is_elementwise(statement: &Statement, function: &Function) -> bool {
+fn is_elementwise(
+    statement: &Statement,
+    is_packed: &impl Fn(VarId) -> bool,
+    function: &Function,
+) -> bool {
     let follows = |own: &Reference| {
         let array = own.place.var;
         let steps =
             own.subscripts.iter().map(|aff| Some(aff.as_ref()?.coefficient(vars::iterator(0))));
-        let is_packed = function.shapes().get(&array).is_some_and(|own| own.has_unit_stride());
+        let is_packed = is_packed(array);
         match steps.skip_while(|step| *step == Some(0)).collect_vec()[..] {
             [] => {
                 !own.writes

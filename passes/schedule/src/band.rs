@@ -73,7 +73,7 @@ impl Band {
 /// Whether `row` adds another iterator to one that has too few values to be worth a tile.
 fn skews_a_short_loop(group: &Group, row: &Row) -> Result<bool, GaveUp> {
     for (&id, value) in row {
-        let iterators: Vec<_> = vars::unknowns(value.vars());
+        let iterators = vars::unknowns(value.vars());
         // A skew that is as steep as the loop is long only lays its runs end to end.
         let steepest = iterators.iter().map(|&own| value.coefficient(own).abs()).max().unwrap_or(0);
         // The outermost may be a short time loop, by which the others are skewed.

@@ -120,7 +120,7 @@ impl Scheduler {
                 statements[id].references.iter().any(|own| {
                     own.writes
                         && own.private_depth == 0
-                        && moving_subscripts(own) < group.span(id).freedom()
+                        && own.moving_subscripts() < group.span(id).freedom()
                 })
             });
         let keeps_band = band.rows.len() >= first.band.rows.len().max(next.band.rows.len());
@@ -144,17 +144,10 @@ fn streamed(group: &Group) -> Vec<VarId> {
     let deepest = group.members.iter().filter(|&&id| group.span(id).freedom() == freedom);
     let references = deepest.flat_map(|&id| &group.nest.model.statements[id].references);
     references
-        .filter(|own| own.is_exact && moving_subscripts(own) >= freedom.max(1))
+        .filter(|own| own.is_exact && own.moving_subscripts() >= freedom.max(1))
         .map(|own| own.place.var)
         .unique()
         .collect()
-}
-
-fn moving_subscripts(reference: &lxopt_poly::Reference) -> usize {
-    let moves = |subscript: &&lxopt_sets::Aff| {
-        subscript.vars().into_iter().any(|var| !lxopt_poly::vars::is_parameter(var))
-    };
-    reference.subscripts.iter().flatten().filter(moves).count()
 }
 
 /// An array that the deeper group accumulates in, and whose cells the other visits once each in the same loops.
@@ -195,5 +188,5 @@ fn accumulates(statement: &Statement) -> bool {
     statement
         .references
         .iter()
-        .any(|own| own.writes && moving_subscripts(own) + own.private_depth < statement.depth())
+        .any(|own| own.writes && own.moving_subscripts() + own.private_depth < statement.depth())
 }

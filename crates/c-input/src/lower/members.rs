@@ -42,7 +42,7 @@ impl Lowering<'_> {
         };
         let mut arrays: IndexMap<_, _> = self.border.arrays.iter().map(unjoined).collect();
         // A directive names the members one by one.
-        if body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::Directive(_)))) {
+        if lxopt_ir::any(body, &|own| matches!(own.kind, StmtKind::Directive(_))) {
             return arrays.into_values().collect();
         }
         let members = self.border.arrays.iter().filter_map(|(key, (array, place))| {
