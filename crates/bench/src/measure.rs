@@ -136,11 +136,13 @@ impl<'a> Rig<'a> {
             .map(|program| open(program, folder.join("check")))
             .transpose()?;
         let mut timed = open(&benchmark.timed, folder)?;
-        let reference = results_of(
-            checked.as_mut().unwrap_or(&mut timed),
-            &Variant::plain("reference", Fp::Strict),
-        )
-        .context("the untransformed build")?;
+        // The vectorizer of gcc 12 fuses complex products even without contraction.
+        let scalar = Variant {
+            flags: "-fno-tree-vectorize".into(),
+            ..Variant::plain("reference", Fp::Strict)
+        };
+        let reference = results_of(checked.as_mut().unwrap_or(&mut timed), &scalar)
+            .context("the untransformed build")?;
         let contracted = checked
             .as_mut()
             .map(|checked| results_of(checked, &Variant::plain("contracted", Fp::Contract)));
