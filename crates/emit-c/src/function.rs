@@ -211,7 +211,7 @@ impl<'a> Writer<'a> {
         let each = |line: &dyn Fn(usize) -> String| (0..self.buffers).map(line).join("");
         let buffers = each(&|n| format!("  $buffer $buffer{n} = {{0, 0}};\n"));
         let frees = each(&|n| format!("  __builtin_free($buffer{n}.$memory);\n"));
-        let clearing = match self.unit.placing {
+        let clearing = match self.unit.needs.placing {
             Placing::Optional => format!("  {}();\n", self.unit.runtime("clear_vectors")),
             _ => String::new(),
         };

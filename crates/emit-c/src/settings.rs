@@ -1,7 +1,9 @@
 //! The compiler's settings for the generated code: its warnings, its rounding and its instructions.
 
+use std::cell::Cell;
+
 use itertools::Itertools;
-use lxopt_ir::{BinaryOp, Expr, Function, StmtKind, UnaryOp};
+use lxopt_ir::{BinaryOp, Expr, Function, MathFn, StmtKind, UnaryOp};
 
 use crate::Contraction;
 
@@ -42,7 +44,7 @@ const GCC_12_VECTORS: &str = "#if __GNUC__ == 11 || __GNUC__ == 12
 ";
 
 /// Whether some scalar is, or may be after the compiler's own rewriting, a product less something.
-pub(crate) fn subtracts_from_product(function: &Function) -> bool {
+fn subtracts_from_product(function: &Function) -> bool {
     let (mut products, mut minuends) = (Vec::new(), Vec::new());
     let is_product = |expr: &Expr| matches!(expr, Expr::Binary(BinaryOp::Mul, ..));
     let is_negated = |expr: &Expr| matches!(expr, Expr::Unary(UnaryOp::Neg, _));
@@ -72,11 +74,11 @@ pub(crate) fn subtracts_from_product(function: &Function) -> bool {
 
 /// What a unit's code asks of the C compiler.
 pub(crate) struct Needs {
-    pub contraction: Contraction,
-    pub widest_vector: usize,
-    pub calls_fma: bool,
-    pub calls_extern: bool,
-    pub subtracts_from_product: bool,
+    /// In bytes. It grows as the code is written.
+    pub widest_vector: Cell<usize>,
+    calls_fma: bool,
+    calls_extern: bool,
+    subtracts_from_product: bool,
     pub placing: Placing,
 }
 
@@ -92,15 +94,28 @@ pub(crate) enum Placing {
 }
 
 impl Needs {
+    pub fn of(functions: &[Function], placing: Placing) -> Self {
+        let (mut calls_fma, mut calls_extern) = (false, false);
+        for stmt in functions.iter().flat_map(|function| &function.body) {
+            stmt.walk_exprs(&mut |node| {
+                calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _));
+                calls_extern |= matches!(node, Expr::Call(..));
+            });
+        }
+        let subtracts_from_product = functions.iter().any(subtracts_from_product);
+        let widest_vector = Cell::default();
+        Self { widest_vector, calls_fma, calls_extern, subtracts_from_product, placing }
+    }
+
     /// What stands before and after the generated code. `$kernel` marks each function: it must not be inlined
     /// into a caller that has other floating-point settings.
-    pub fn brackets(&self) -> (String, String) {
+    pub fn brackets(&self, contraction: Contraction) -> (String, String) {
         let [all, clang, gcc] = [WARNINGS, CLANG_WARNINGS, GCC_WARNINGS].map(|list| {
             list.split(' ')
                 .map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n"))
                 .join("")
         });
-        let (extend, retract) = self.extensions();
+        let (extend, retract) = self.extensions(contraction);
         let inlining = match self.placing {
             // Inlined late, a test would still change how gcc compiles the loops beside it.
             Placing::Inlined => "__inline__ __attribute__((__always_inline__))",
@@ -110,10 +125,10 @@ impl Needs {
             "#pragma GCC diagnostic push\n{all}{extend}#ifdef __clang__\n{clang}{}#else\n{gcc}{}#endif\n\
              #define $kernel {inlining} $settings\n\
              #define $inline static __inline__ __attribute__((__always_inline__)) $settings\n",
-            self.for_clang(),
-            self.for_gcc(),
+            self.for_clang(contraction),
+            self.for_gcc(contraction),
         );
-        let restore = match self.contraction {
+        let restore = match contraction {
             Contraction::Off => "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n",
             Contraction::Allowed => "",
         };
@@ -122,8 +137,8 @@ impl Needs {
 
     /// The lines that turn on the x86 instructions which the code was planned for, if the compiler's flags do not,
     /// and those that turn them off. A compiler would cut each vector into pieces, which is slower than no vectors.
-    fn extensions(&self) -> (String, &'static str) {
-        let mut features = match self.widest_vector {
+    fn extensions(&self, contraction: Contraction) -> (String, &'static str) {
+        let mut features = match self.widest_vector.get() {
             64.. => vec!["avx512f", "avx512vl", "avx512bw", "avx512dq"],
             32.. => vec!["avx2"],
             _ => Vec::new(),
@@ -138,7 +153,7 @@ impl Needs {
         let are_there = each(|own| format!("__builtin_cpu_supports(\"{own}\")"));
         let (list, least) = (features.join(","), features[0]);
         // clang would inline the user's function, and fuse its products with the new instructions.
-        let only_gcc = match self.calls_extern && self.contraction == Contraction::Off {
+        let only_gcc = match self.calls_extern && contraction == Contraction::Off {
             true => " && !defined(__clang__)",
             false => "",
         };
@@ -152,13 +167,13 @@ impl Needs {
         (extend, "#if defined($extends) && !defined(__clang__)\n#pragma GCC pop_options\n#endif\n")
     }
 
-    fn for_clang(&self) -> String {
+    fn for_clang(&self, contraction: Contraction) -> String {
         // Otherwise clang splits 512-bit vectors in two on Intel processors.
-        let width = match self.widest_vector {
+        let width = match self.widest_vector.get() {
             64.. => " __attribute__((__min_vector_width__(512)))",
             _ => "",
         };
-        let rounding = match self.contraction {
+        let rounding = match contraction {
             Contraction::Off => {
                 CLANG_STRICT.to_owned()
                     + &CLANG_WITHOUT_FMA.replace('@', if self.calls_fma { "0" } else { "1" })
@@ -168,8 +183,8 @@ impl Needs {
         format!("{rounding}#define $settings $target{width}\n#define $as_planned $settings\n")
     }
 
-    fn for_gcc(&self) -> String {
-        let (gcc_12, strict) = match self.contraction {
+    fn for_gcc(&self, contraction: Contraction) -> String {
+        let (gcc_12, strict) = match contraction {
             Contraction::Off if self.subtracts_from_product => {
                 (GCC_12_VECTORS, Some(format!("{GCC_STRICT}, $vectors")))
             }

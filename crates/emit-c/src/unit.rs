@@ -2,16 +2,16 @@
 //!
 //! All text is written with `$` where the prefix of helpers goes; no name of the IR can contain one.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_ir::{Expr, Extern, Function, MathFn, Module, Scalar, Type};
+use lxopt_ir::{Extern, Function, Module, Scalar, Type};
 
 use crate::Contraction;
 use crate::names::{self, HELPER_PREFIX};
-use crate::settings::{self, Needs, Placing};
+use crate::settings::{Needs, Placing};
 
 pub(crate) struct Unit<'a> {
     /// What every identifier starts with, in a user's file.
@@ -21,16 +21,12 @@ pub(crate) struct Unit<'a> {
     symbols: HashMap<&'a str, String>,
     /// Each helper's definition, after those that it uses.
     helpers: RefCell<IndexMap<String, String>>,
-    widest_vector: Cell<usize>,
-    calls_fma: bool,
-    calls_extern: bool,
-    subtracts_from_product: bool,
-    pub placing: Placing,
+    pub needs: Needs,
 }
 
 impl<'a> Unit<'a> {
     pub fn standalone(module: &'a Module) -> Self {
-        let mut unit = Self::new(&module.functions, &module.externs, None);
+        let mut unit = Self::new(&module.functions, &module.externs, None, Placing::Called);
         let mut taken: HashSet<_> = unit.symbols.values().cloned().collect();
         taken.extend(
             module.functions.iter().filter_map(|function| Some(function.linkage()?.symbol)),
@@ -60,33 +56,19 @@ impl<'a> Unit<'a> {
         prefix: &'a str,
         placing: Placing,
     ) -> Self {
-        Self { placing, ..Self::new(functions, externs, Some(prefix)) }
+        Self::new(functions, externs, Some(prefix), placing)
     }
 
-    fn new(functions: &'a [Function], externs: &'a [Extern], prefix: Option<&'a str>) -> Self {
+    fn new(
+        functions: &'a [Function],
+        externs: &'a [Extern],
+        prefix: Option<&'a str>,
+        placing: Placing,
+    ) -> Self {
         let names = externs.iter().map(|e| &e.name).chain(functions.iter().map(|f| &f.name));
         let symbols = names.map(|name| (name.as_str(), name.clone())).collect();
-        let (mut calls_fma, mut calls_extern) = (false, false);
-        for stmt in functions.iter().flat_map(|function| &function.body) {
-            stmt.walk_exprs(&mut |node| {
-                calls_fma |= matches!(node, Expr::Math(MathFn::Fma, _));
-                calls_extern |= matches!(node, Expr::Call(..));
-            });
-        }
-        let (helpers, widest_vector) = Default::default();
-        let subtracts_from_product = functions.iter().any(settings::subtracts_from_product);
-        let placing = Placing::Called;
-        Self {
-            prefix,
-            externs,
-            symbols,
-            helpers,
-            widest_vector,
-            calls_fma,
-            calls_extern,
-            subtracts_from_product,
-            placing,
-        }
+        let needs = Needs::of(functions, placing);
+        Self { prefix, externs, symbols, helpers: RefCell::default(), needs }
     }
 
     pub fn symbol(&self, name: &str) -> &str {
@@ -157,7 +139,7 @@ impl<'a> Unit<'a> {
     /// The helper `name` as a vector of `element` with the size of `ty`.
     pub fn vector_type(&self, name: &str, element: &str, ty: Type) -> String {
         let bytes = ty.scalar.bytes() * ty.lanes;
-        self.widest_vector.set(self.widest_vector.get().max(bytes));
+        self.needs.widest_vector.update(|widest| widest.max(bytes));
         self.helper(name, || {
             format!("typedef {element} @ __attribute__((__vector_size__({bytes})));")
         })
@@ -166,15 +148,7 @@ impl<'a> Unit<'a> {
     /// The helpers and `definitions`, between the lines that set and restore the compiler's state.
     pub fn finish(&self, definitions: &str, contraction: Contraction) -> String {
         let helpers = self.helpers.borrow().values().map(|helper| format!("{helper}\n")).join("");
-        let needs = Needs {
-            contraction,
-            widest_vector: self.widest_vector.get(),
-            calls_fma: self.calls_fma,
-            calls_extern: self.calls_extern,
-            subtracts_from_product: self.subtracts_from_product,
-            placing: self.placing,
-        };
-        let (open, close) = needs.brackets();
+        let (open, close) = self.needs.brackets(contraction);
         let gap = if helpers.is_empty() { "" } else { "\n" };
         let prefix = format!("{}{HELPER_PREFIX}", self.prefix.unwrap_or_default());
         format!("{open}\n{helpers}{gap}{definitions}\n{close}").replace('$', &prefix)
