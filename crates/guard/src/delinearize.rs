@@ -5,7 +5,7 @@
 //! the guard tests that distinct subscripts are distinct cells.
 
 use indexmap::IndexMap;
-use lxopt_ir::{Access, Dim, Expr, Function, Layout, Role, Shape, Stmt, StmtKind, VarId};
+use lxopt_ir::{Dim, Expr, Function, Layout, Role, Shape, VarId, for_each_access};
 
 use crate::polynomial::{Atoms, Monomial, Polynomial};
 
@@ -154,25 +154,4 @@ fn split(
     }
     parts.push(rest);
     Some(parts)
-}
-
-/// Visits every place in `block` that names `array`.
-pub fn for_each_access(block: &mut [Stmt], array: VarId, visit: &mut impl FnMut(&mut Access)) {
-    let mut own = |access: &mut Access| {
-        if access.var == array {
-            visit(access);
-        }
-    };
-    for stmt in block {
-        stmt.rewrite_exprs(&mut |expr| {
-            if let Expr::Load(access) | Expr::Address(access) = expr {
-                own(access);
-            }
-        });
-        stmt.walk_mut(&mut |stmt| {
-            if let StmtKind::Assign(assign) = &mut stmt.kind {
-                own(&mut assign.target);
-            }
-        });
-    }
 }

@@ -34,7 +34,6 @@ use lxopt_ir::{
     Attrs, BinaryOp, Expr, Function, Range, Scalar, Shape, Span, Stmt, StmtKind, VarId,
 };
 
-pub use delinearize::for_each_access;
 pub use polynomial::{simplified, simplify_positions};
 pub use program::not as negation;
 pub use unread::remove_unread_locals;

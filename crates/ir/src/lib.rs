@@ -37,6 +37,6 @@ pub use linkage::{Linkage, Passing};
 pub use message::{Message, MessageOp};
 pub use parse::{MAX_EXPRESSION_DEPTH, MAX_NESTING, MAX_SOURCE_BYTES, parse};
 pub use stmt::{Assign, Block, Decl, If, Loop, Stmt, StmtKind, While};
-pub use traverse::{any, count, declares, heading, walk, walk_mut, writes};
+pub use traverse::{any, count, declares, for_each_access, heading, walk, walk_mut, writes};
 pub use types::{Scalar, Type};
 pub use verify::verify;

@@ -149,15 +149,8 @@ impl Stmt {
             if *expr == Expr::Var(var) {
                 *expr = Expr::load(var, Vec::new());
             }
-            match expr {
-                Expr::Load(place) | Expr::Address(place) if place.var == var => change(place),
-                _ => {}
-            }
         });
-        self.walk_mut(&mut |stmt| match &mut stmt.kind {
-            StmtKind::Assign(Assign { target, .. }) if target.var == var => change(target),
-            _ => {}
-        });
+        for_each_access(std::slice::from_mut(self), var, &mut |place| change(place));
     }
 
     /// Whether it holds assignments to `var`, and each may be reordered.
@@ -253,4 +246,25 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
 /// The same as [`walk`], to change them.
 pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
     block.iter_mut().for_each(|stmt| stmt.walk_mut(visit));
+}
+
+/// Visits every place in `block` that names `array`.
+pub fn for_each_access(block: &mut [Stmt], array: VarId, visit: &mut impl FnMut(&mut Access)) {
+    let mut own = |access: &mut Access| {
+        if access.var == array {
+            visit(access);
+        }
+    };
+    for stmt in block {
+        stmt.rewrite_exprs(&mut |expr| {
+            if let Expr::Load(access) | Expr::Address(access) = expr {
+                own(access);
+            }
+        });
+        stmt.walk_mut(&mut |stmt| {
+            if let StmtKind::Assign(assign) = &mut stmt.kind {
+                own(&mut assign.target);
+            }
+        });
+    }
 }

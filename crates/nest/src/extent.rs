@@ -69,10 +69,11 @@ fn tile_width(piece: &Conj, row: &Aff) -> Option<i64> {
 }
 
 fn usual_extent(nest: &Nest, id: StmtId) -> i64 {
-    let moves = |subscript: &&Aff| subscript.vars().into_iter().any(|var| !vars::is_parameter(var));
     let references = nest.model.statements[id].references.iter();
     let ranks = references
-        .filter(|own| own.writes || own.subscripts.iter().flatten().all(|own| moves(&own)))
+        .filter(|own| {
+            own.writes || own.moving_subscripts() == own.subscripts.iter().flatten().count()
+        })
         .map(|own| own.subscripts.len());
     USUAL_EXTENTS[ranks.max().unwrap_or(0).clamp(2, 4) - 2]
 }

@@ -45,6 +45,6 @@ pub use nonlinear::NestAtoms;
 pub use piecewise::Piecewise;
 pub use plan::{Plan, Row};
 pub use region::{Coverage, Region, for_each_region, rewrite_regions};
-pub use rewrite::{are_apart, most_trips, rewrite_loops, tidy};
+pub use rewrite::{are_apart, gap, gap_in_row, most_trips, rewrite_loops, tidy};
 pub use scope::{Scope, stated_space_rows};
 pub use symbols::Symbols;

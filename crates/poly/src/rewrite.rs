@@ -63,6 +63,19 @@ pub fn tidy(mut expr: Expr, function: &Function) -> Expr {
     }
 }
 
+/// How much greater `to` is than `from`, if that is a constant.
+pub fn gap(from: &Expr, to: &Expr, function: &Function) -> Option<i64> {
+    tidy(to.clone() - from.clone(), function).as_int()
+}
+
+/// How far along the last dimension `to` is from `from`, if that is a constant and they are in one row.
+pub fn gap_in_row(from: &Access, to: &Access, function: &Function) -> Option<i64> {
+    let pairs = from.subscripts.iter().zip(&to.subscripts);
+    let mut gaps = pairs.map(|(a, b)| if a == b { Some(0) } else { gap(a, b, function) });
+    let last = (from.var == to.var).then(|| gaps.next_back())???;
+    gaps.all(|gap| gap == Some(0)).then_some(last)
+}
+
 /// A constant that the distance between the bounds of a loop does not pass, if its header shows one.
 pub fn most_trips(counted: &Loop, function: &Function) -> Option<i64> {
     let (low, high) = match counted.descends() {
@@ -71,8 +84,7 @@ pub fn most_trips(counted: &Loop, function: &Function) -> Option<i64> {
     };
     let pairs =
         low.unchain(BinaryOp::Max).into_iter().cartesian_product(high.unchain(BinaryOp::Min));
-    let lengths =
-        pairs.filter_map(|(low, high)| tidy(high.clone() - low.clone(), function).as_int());
+    let lengths = pairs.filter_map(|(low, high)| gap(low, high, function));
     lengths.min().map(|length| length.saturating_add(counted.range.inclusive.into()))
 }
 

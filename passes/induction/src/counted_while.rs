@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use lxopt_ir::{BinaryOp, Expr, Function, Range, Stmt, StmtKind, Type, While};
 use lxopt_pass::Context;
-use lxopt_poly::tidy;
+use lxopt_poly::gap;
 
 pub(crate) fn rewrite(function: &mut Function, context: &Context) -> bool {
     let mut body = std::mem::take(&mut function.body);
@@ -62,7 +62,7 @@ fn counted(stmt: &Stmt, function: &Function) -> Option<(lxopt_ir::VarId, Range, 
             None
         }
     })?;
-    let step = tidy(update.value.clone() - Expr::from(counter), function).as_int()?;
+    let step = gap(&counter.into(), &update.value, function)?;
     let direction = match op {
         BinaryOp::Lt | BinaryOp::Le => sense,
         BinaryOp::Gt | BinaryOp::Ge => -sense,

@@ -4,7 +4,7 @@ mod next_rows;
 
 use lxopt_ir::{Access, BinaryOp, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
-use lxopt_poly::{Scope, most_trips, rewrite_loops, tidy};
+use lxopt_poly::{Scope, gap_in_row, most_trips, rewrite_loops, tidy};
 
 /// `--prefetch`.
 pub const PREFETCH: PassInfo = PassInfo {
@@ -89,19 +89,11 @@ fn lines_ahead(counted: &Loop, ahead: i64, function: &Function, scope: &Scope) -
             continue;
         }
         let offset_from = |first: &Access| {
-            let offset =
-                tidy(last.clone() - first.subscripts[others.len()].clone(), function).as_int();
-            offset.filter(|offset| {
-                first.subscripts[..others.len()] == *others
-                    && offset.abs() <= 4 * lxopt_pass::Target::LINE_BYTES
-            })
+            gap_in_row(first, place, function)
+                .filter(|offset| offset.abs() <= 4 * lxopt_pass::Target::LINE_BYTES)
         };
         let end = place.lanes as i64 - 1;
-        match runs
-            .iter_mut()
-            .filter(|run| run.0.var == place.var)
-            .find_map(|run| Some((offset_from(run.0)?, run)))
-        {
+        match runs.iter_mut().find_map(|run| Some((offset_from(run.0)?, run))) {
             Some((offset, run)) => (run.1, run.2) = (run.1.min(offset), run.2.max(offset + end)),
             None => runs.push((place, 0, end)),
         }

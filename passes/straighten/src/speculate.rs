@@ -10,7 +10,7 @@ use lxopt_ir::{
     Access, BinaryOp, Block, Expr, Function, Layout, Span, Stmt, StmtKind, Type, VarId,
 };
 use lxopt_pass::{Context, Options, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope, Symbols, Translator, for_each_region, tidy, vars};
+use lxopt_poly::{Model, Scope, Symbols, Translator, for_each_region, gap, tidy, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp, Set, Solver};
 
 use crate::rewrite_bodies;
@@ -136,9 +136,7 @@ fn is_between(load: &Access, rows: &[Access], function: &Function) -> bool {
     let gaps = rows
         .iter()
         .filter(|row| row.var == load.var)
-        .filter_map(|row| {
-            tidy(row.subscripts[0].clone() - load.subscripts[0].clone(), function).as_int()
-        })
+        .filter_map(|row| gap(&load.subscripts[0], &row.subscripts[0], function))
         .collect_vec();
     gaps.iter().any(|&gap| gap <= 0) && gaps.iter().any(|&gap| gap >= 0)
 }

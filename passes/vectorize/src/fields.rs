@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Access, Assign, Block, Expr, Function, Loop, Stmt, declares};
-use lxopt_poly::{Scope, are_apart, tidy};
+use lxopt_poly::{Scope, are_apart, gap_in_row, tidy};
 
 use crate::survey::{field_step, final_stores};
-
 use crate::widen::Widener;
 
 /// The stores that end a body, in runs that each fill all the fields of an element; `None` unless all are in one.
@@ -16,7 +15,7 @@ pub(crate) fn whole_elements<'a>(
     scope: &Scope,
 ) -> Option<Vec<Vec<&'a Assign>>> {
     let stores = final_stores(&counted.body, function)?;
-    let gap = |a, b| gap(a, b, function);
+    let gap = |a, b| gap_in_row(a, b, function);
     let mut runs = Vec::new();
     for first in &stores {
         let step = field_step(&first.target, counted.var, function, scope, &|var| {
@@ -34,14 +33,6 @@ pub(crate) fn whole_elements<'a>(
     let are_distinct =
         stores.iter().tuple_combinations().all(|(a, b)| are_apart(&a.target, &b.target, function));
     (are_distinct && runs.concat().len() == stores.len()).then_some(runs)
-}
-
-/// How far along the last dimension `b` is from `a`, if that is a constant and they are in one row.
-fn gap(a: &Access, b: &Access, function: &Function) -> Option<i64> {
-    let pairs = a.subscripts.iter().zip(&b.subscripts);
-    let mut gaps = pairs.map(|(a, b)| tidy(b.clone() - a.clone(), function).as_int());
-    let last = (a.var == b.var).then(|| gaps.next_back())???;
-    gaps.all(|gap| gap == Some(0)).then_some(last)
 }
 
 impl Widener<'_> {
@@ -108,7 +99,7 @@ impl Widener<'_> {
 
     /// The position of `place` in a run of `step` neighbours that each iteration reads, if it is in one.
     fn field_of(&self, place: &Access, step: usize) -> Option<usize> {
-        let read = self.always_read.iter().filter_map(|own| gap(place, own, self.function));
+        let read = self.always_read.iter().filter_map(|own| gap_in_row(place, own, self.function));
         let (read, step) = (read.collect_vec(), step as i64);
         let first = *read.iter().min()?;
         let field = first.checked_neg()?.rem_euclid(step);

@@ -4,8 +4,7 @@
 
 use itertools::Itertools;
 use lxopt_ir::{Access, BinaryOp, Block, Expr, Loop, Range, Span, Stmt, StmtKind, attr};
-use lxopt_poly::tidy;
-use lxopt_poly::{Dependence, Model, vars};
+use lxopt_poly::{Dependence, Model, gap, tidy, vars};
 use lxopt_sets::{Conj, GaveUp};
 
 use crate::relay::Relay;
@@ -328,8 +327,7 @@ impl Site<'_> {
     /// The test that a loop has an iteration; `None` if it always has.
     pub(crate) fn runs(&self, counted: &Loop) -> Option<Expr> {
         let (low, past) = ascending(counted);
-        (tidy(past.clone() - low.clone(), self.function).as_int() < Some(1))
-            .then(|| Expr::binary(BinaryOp::Lt, low, past))
+        (gap(&low, &past, self.function) < Some(1)).then(|| Expr::binary(BinaryOp::Lt, low, past))
     }
 
     pub(crate) fn base(&self, tile: &Tile, point: usize, offset: i64) -> Expr {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use lxopt_ir::{
     Access, BinaryOp, Block, Expr, Function, Loop, Range, Span, Stmt, StmtKind, VarId, declares,
 };
-use lxopt_poly::{Scope, tidy};
+use lxopt_poly::{Scope, gap, tidy};
 
 use crate::survey::{Walk, places};
 
@@ -201,9 +201,7 @@ fn are_rows_apart(array: VarId, scatters: &[Scatter], function: &Function) -> bo
     let places = scatters.iter().flat_map(|own| &own.places).filter(|place| place.var == array);
     places.tuple_combinations().all(|(a, b)| {
         let mut leading = a.subscripts.iter().zip(&b.subscripts).rev().skip(1);
-        leading.any(|(a, b)| {
-            tidy(a.clone() - b.clone(), function).as_int().is_some_and(|gap| gap != 0)
-        })
+        leading.any(|(a, b)| gap(a, b, function).is_some_and(|gap| gap != 0))
     })
 }
 

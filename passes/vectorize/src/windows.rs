@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use lxopt_ir::{Access, Block, Expr, Function, Span, Stmt, VarId, declares};
 use lxopt_pass::Target;
-use lxopt_poly::tidy;
+use lxopt_poly::{gap, gap_in_row, tidy};
 
 use crate::Site;
 use crate::survey::unconditional_loads;
@@ -116,18 +116,13 @@ fn stretches(body: &[Stmt], iterator: VarId, store: &Access, function: &Function
             && bytes > 1
             && (bytes * load.lanes) as i64 == Target::LINE_BYTES
     };
-    let distance = |from: &Access, to: &Access| {
-        tidy(to.subscripts.last()?.clone() - from.subscripts.last()?.clone(), function).as_int()
-    };
+    let distance =
+        |from: &Access, to: &Access| gap(from.subscripts.last()?, to.subscripts.last()?, function);
     let mut rows: Vec<Vec<(i64, Access)>> = Vec::new();
     for load in unconditional_loads(body).into_iter().filter(slides).unique() {
-        let place = rows.iter_mut().find_map(|row| {
-            let known = &row[0].1;
-            let last = load.subscripts.len() - 1;
-            (known.var == load.var && known.subscripts[..last] == load.subscripts[..last])
-                .then(|| distance(known, &load))?
-                .map(|at| (row, at))
-        });
+        let place = rows
+            .iter_mut()
+            .find_map(|row| gap_in_row(&row[0].1, &load, function).map(|at| (row, at)));
         match place {
             Some((row, at)) => row.push((at, load)),
             None => rows.push(vec![(0, load)]),

@@ -4,8 +4,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use lxopt_guard::for_each_access;
-use lxopt_ir::{Stmt, StmtKind, VarId};
+use lxopt_ir::{Stmt, StmtKind, VarId, for_each_access};
 
 use super::Lowering;
 use super::address::{Address, Step, name_for};

@@ -1,7 +1,7 @@
 //! The shape of each array argument, and what C says about which of them overlap.
 
-use lxopt_guard::{Overlap, for_each_access};
-use lxopt_ir::{Dim, Expr, Layout, Range, Scalar, Shape, VarId};
+use lxopt_guard::Overlap;
+use lxopt_ir::{Dim, Expr, Layout, Range, Scalar, Shape, VarId, for_each_access};
 
 use super::address::{Address, Step, name_for};
 use super::members::Joined;
