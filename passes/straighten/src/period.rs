@@ -7,7 +7,7 @@ use lxopt_poly::{rewrite_loops, tidy};
 
 use crate::is_plain;
 use crate::merge::as_choice;
-use crate::unroll::stores_neighbours;
+use crate::unroll::stores_along_row;
 
 /// `--unroll-period`.
 pub const UNROLL_PERIOD: PassInfo = PassInfo {
@@ -31,7 +31,7 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
         {
             return None;
         }
-        let period = period(counted, function).filter(|_| stores_neighbours(counted))?;
+        let period = period(counted, function).filter(|_| stores_along_row(counted))?;
         let one = counted
             .body
             .iter()

@@ -93,13 +93,22 @@ fn without_colours(block: &[Stmt], function: &mut Function) -> Option<Block> {
 }
 
 /// Whether it moves the last subscript, and no other, of an element that it writes.
-pub(crate) fn stores_neighbours(counted: &Loop) -> bool {
+fn stores_neighbours(counted: &Loop) -> bool {
+    moves_only_last(counted, &|_| false)
+}
+
+/// The same, where the elements may have fields, such as the colours of a pixel.
+pub(crate) fn stores_along_row(counted: &Loop) -> bool {
+    moves_only_last(counted, &|subscript| subscript.as_int().is_some())
+}
+
+fn moves_only_last(counted: &Loop, is_field: &dyn Fn(&Expr) -> bool) -> bool {
     let is_moved = |stmt: &Stmt| {
-        stmt.target().and_then(|target| target.subscripts.split_last()).is_some_and(
-            |(last, others)| {
-                last.mentions(counted.var) && !others.iter().any(|own| own.mentions(counted.var))
-            },
-        )
+        let subscripts =
+            stmt.target().into_iter().flat_map(|target| target.subscripts.iter().rev());
+        let mut moves =
+            subscripts.skip_while(|own| is_field(own)).map(|own| own.mentions(counted.var));
+        moves.next() == Some(true) && !moves.any(|moves| moves)
     };
     counted.body.iter().any(|stmt| stmt.any(&is_moved))
 }
