@@ -3,6 +3,7 @@
 mod filters;
 mod recurrences;
 mod streams;
+mod triangles;
 
 use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
@@ -109,4 +110,14 @@ fn stencils_along_long_rows() {
 #[test]
 fn interleaved_fields() {
     keeps_every_bit_of(streams::random_fields, 36, [3, 16, 139]);
+}
+
+#[test]
+fn triangular_solves() {
+    keeps_every_bit_of(triangles::random_solve, 24, [1, 9, 37]);
+}
+
+#[test]
+fn factorizations() {
+    keeps_every_bit_of(triangles::random_factorization, 4, [1, 9, 37]);
 }

@@ -39,7 +39,8 @@ impl Band {
                     Some(row) => Some(row),
                     // Skewing and reversal would only blur a band that threads can already share.
                     None => {
-                        search.find(&spans, &[], !band.has_parallel_row && !is_one_sum(group)?)?
+                        let gains = !band.has_parallel_row || band.sweeps_columns(group)?;
+                        search.find(&spans, &[], gains && !is_one_sum(group)?)?
                     }
                 },
             };
@@ -67,6 +68,13 @@ impl Band {
             band.rows.pop();
         }
         Ok(band)
+    }
+
+    /// Whether it is a serial loop and the innermost one. Its tiles would hold whole columns, and so only short runs of each row.
+    fn sweeps_columns(&self, group: &Group) -> Result<bool, GaveUp> {
+        let ([time, along], leader) = (&self.rows[..], group.leader()) else { return Ok(false) };
+        let innermost = vars::iterator(group.nest.model.statements[leader].depth() - 1);
+        Ok(along[&leader].involves(innermost) && !group.is_parallel(&|id| time[&id].clone())?)
     }
 }
 

@@ -7,7 +7,7 @@
 //! settle it, the problems stay tiny, and the answer is exact over the integers.
 
 use itertools::Itertools;
-use lxopt_nest::{Group, Nest, Span};
+use lxopt_nest::{Group, Nest, Span, linear_part};
 use lxopt_poly::{Dependence, Plan, Statement, StmtId, Unordered, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Point, Var};
 
@@ -112,8 +112,11 @@ impl<'a> RowSearch<'a> {
             }));
             if !may_skew && wanted.is_empty() {
                 required.add(Constraint::le(sizes.into_iter().map(Aff::from).sum::<Aff>(), 1));
+                // Beside a loop that counts down, as in a back substitution, the others may have to do so too.
+                let may_reverse = (0..self.depth(unit)).any(|depth| self.sense(unit, depth) < 0);
                 required.extend(
                     (0..self.depth(unit))
+                        .filter(|_| !may_reverse)
                         .map(|depth| Constraint::equal(against_time(unit, depth), 0)),
                 );
             }
@@ -148,18 +151,27 @@ impl<'a> RowSearch<'a> {
             {
                 continue;
             }
+            let (id, depth) = (self.group[unit], self.depth(unit));
             let mut directions = spans[unit].free_directions()?;
             directions.sort_by_key(|direction| direction.iter().position(|&entry| entry != 0));
             let advances =
                 directions.iter().map(|direction| self.advance(unit, direction)).collect_vec();
+            let crossed = |row: &Row| {
+                let slopes = linear_part(&row[&id], depth);
+                let along = |direction: &&Vec<i64>| {
+                    direction.iter().zip(&slopes).map(|(a, b)| a * b).sum::<i64>() != 0
+                };
+                directions.iter().filter(along).count()
+            };
+            let mut diagonal = None;
             for (sign, advance) in [1, -1].into_iter().cartesian_product(&advances) {
-                if let Some(row) =
-                    self.branch(&required.with(Constraint::ge(advance * sign, 1)), spans, aim)?
-                {
-                    return Ok(Some(row));
+                match self.branch(&required.with(Constraint::ge(advance * sign, 1)), spans, aim)? {
+                    Some(row) if crossed(&row) == 1 => return Ok(Some(row)),
+                    // Another of its loops may do alone.
+                    row => diagonal = diagonal.or(row),
                 }
             }
-            return Ok(None);
+            return Ok(diagonal);
         }
         Ok(Some(row))
     }

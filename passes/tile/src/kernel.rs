@@ -225,16 +225,20 @@ impl Chooser<'_> {
 
     fn accumulating(&self) -> Vec<Kernel> {
         let traffic = self.traffic;
-        let (reduction, cells): (Vec<_>, Vec<_>) =
+        let (mut reduction, cells): (Vec<_>, Vec<_>) =
             (0..traffic.axes.len()).partition(|&axis| traffic.is_reduction(axis));
+        // A reduction cannot move inside a loop that needs it around.
+        let bound = cells.iter().rfind(|&&axis| !traffic.axes[axis].is_permutable);
+        reduction.retain(|axis| Some(axis) > bound);
+        // Rows that feed one another can share a sum only if that may be cut into pieces.
+        let can_be_cut = reduction.first().is_none_or(|&axis| traffic.axes[axis].is_permutable);
+        let first_serial = traffic.axes.iter().position(|axis| !axis.is_parallel);
         let cells =
             cells.into_iter().filter(|&axis| traffic.axes[axis].is_permutable).rev().collect_vec();
         let vectors = cells
             .iter()
-            .filter(|&&axis| self.suits_lanes(axis))
+            .filter(|&&axis| self.suits_lanes(axis) && (can_be_cut || Some(axis) != first_serial))
             .flat_map(|&axis| [1, 2, 3, 4, 8].map(|count| Some((axis, count))));
-        // Rows that feed one another can share a sum only if that may be cut into pieces.
-        let can_be_cut = reduction.first().is_none_or(|&axis| traffic.axes[axis].is_permutable);
         let jams = cells
             .iter()
             .filter(|&&axis| can_be_cut || traffic.axes[axis].is_parallel)

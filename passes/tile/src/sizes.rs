@@ -321,12 +321,18 @@ impl Situation<'_> {
         }
         // Data that comes round again is in cache, where short runs cost little and give more threads a share.
         let run = if self.is_repeated { self.run() / 4 } else { self.run() };
-        // Each iteration of the strip brings its own copy of the private arrays.
-        let private = self
+        // Each iteration of the strip brings its own copy of the private arrays, and its own part of what is used again.
+        let is_used_again = |stream: &Stream| {
+            stream.motions[axis] != Motion::Still
+                && self.axes.iter().any(|&other| {
+                    stream.motions[other] == Motion::Still && !self.kernel.inner.contains(&other)
+                })
+        };
+        let lasting = self
             .traffic
             .streams
             .iter()
-            .filter(|stream| stream.reference.private_depth > 0)
+            .filter(|stream| stream.reference.private_depth > 0 || is_used_again(stream))
             .unique_by(|stream| stream.reference.place.var);
         let length = |stream: &Stream| {
             self.traffic
@@ -339,7 +345,7 @@ impl Situation<'_> {
                 .map(|own| own.0.extent)
                 .fold(stream.bytes, i64::saturating_mul)
         };
-        let fitting = self.cache_budget() / private.map(length).fold(1, i64::saturating_add);
+        let fitting = self.cache_budget() / lasting.map(length).fold(1, i64::saturating_add);
         let run = run.min((fitting as u64).next_power_of_two() as i64).max(2 * self.kernel.lanes);
         let outer = self
             .axes

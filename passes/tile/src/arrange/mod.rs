@@ -125,7 +125,7 @@ impl<'a> Tiler<'a> {
         place.levels.retain(|&level| {
             place.group.branches(old, level).is_none_or(|branches| branches.len() > 1)
         });
-        let Some(&first) = place.levels.first() else { return Ok(()) };
+        let Some(mut first) = place.levels.first().copied() else { return Ok(()) };
         if let Some(branches) = place.group.branches(old, first) {
             return self.in_sequence(&place, branches);
         }
@@ -160,6 +160,7 @@ impl<'a> Tiler<'a> {
             if is_one_nest && !is_fused && !is_hindered && self.kernel(&place, &traffic, &kernel)? {
                 return Ok(());
             }
+            first = self.outermost(&place, &traffic, &kernel)?;
         }
         let attrs = old.tuples[place.group.members[0]]
             .get(first)
@@ -171,6 +172,28 @@ impl<'a> Tiler<'a> {
             || !place.tiles.is_empty()
             || place.group.members.iter().any(is_placed);
         self.arrange(place)
+    }
+
+    /// The level whose loop comes next. The points of a parallel strip wait for the kernel that wants them in lanes.
+    fn outermost(
+        &self,
+        place: &Place<'a>,
+        traffic: &Traffic,
+        kernel: &Kernel,
+    ) -> Result<usize, GaveUp> {
+        let (first, group) = (place.levels[0], &place.group);
+        let is_in_lanes = kernel.vector.is_some_and(|(axis, _)| traffic.axes[axis].level == first);
+        Ok(match place.levels.get(1) {
+            Some(&second)
+                if is_in_lanes
+                    && place.tile_size(first).is_some()
+                    && group.branches(self.nest.plan, second).is_none()
+                    && group.is_parallel(&self.old_row(first))? =>
+            {
+                second
+            }
+            _ => first,
+        })
     }
 
     fn in_sequence(&mut self, place: &Place<'a>, groups: Vec<Group<'a>>) -> Result<(), GaveUp> {
@@ -386,7 +409,10 @@ impl<'a> Tiler<'a> {
             tiles.into_iter().map(|(axis, size)| (traffic.axes[axis].level, size)).collect_vec();
         // In three dimensions only a narrow tile fits the cache, and so narrow a diamond spans few steps.
         if let (true, &[(space, width), (time, _)] | &[(space, width), _, (time, _)]) = (
-            self.makes_diamonds && kernel.style == Style::Stream && situation.is_time_loop(),
+            self.makes_diamonds
+                && kernel.style == Style::Stream
+                && situation.is_time_loop()
+                && situation.parallel.is_empty(),
             tiles.as_slice(),
         ) && self.diamonds(place, time, (space, 2 * width))?
         {
