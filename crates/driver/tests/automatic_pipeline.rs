@@ -121,3 +121,8 @@ fn triangular_solves() {
 fn factorizations() {
     keeps_every_bit_of(triangles::random_factorization, 4, [1, 9, 37]);
 }
+
+#[test]
+fn channels_in_time() {
+    keeps_every_bit_of(streams::random_channels, 12, [2, 9, 21]);
+}

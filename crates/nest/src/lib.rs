@@ -10,7 +10,7 @@ mod work;
 
 pub use extent::{bounded_extent, estimated_extent, has_instances, instances, symbolic_extent};
 pub use group::Group;
-pub use motion::{Motion, Span, linear_part};
+pub use motion::{Motion, Span, ends_in_channels, linear_part};
 pub use work::Work;
 
 use lxopt_ir::Function;

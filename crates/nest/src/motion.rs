@@ -1,6 +1,7 @@
 //! How a statement's references move through memory when one row of its plan advances and the others stand still.
 
 use lxopt_ir::{Expr, Shape};
+use lxopt_pass::Target;
 use lxopt_poly::{Reference, StmtId, vars};
 use lxopt_sets::{Aff, Atom, GaveUp, Matrix};
 
@@ -9,6 +10,20 @@ use crate::Nest;
 /// The coefficients of the first `depth` iterators in `row`.
 pub fn linear_part(row: &Aff, depth: usize) -> Vec<i64> {
     (0..depth).map(|own| row.coefficient(vars::iterator(own))).collect()
+}
+
+/// Whether a statement's innermost loop fills one short row, such as the colours of a pixel. Any other place for
+/// that loop would cut cache lines into pieces.
+pub fn ends_in_channels(nest: &Nest, id: StmtId) -> bool {
+    let statement = &nest.model.statements[id];
+    let fills_row = |own: &Reference| {
+        let bytes = nest.function.vars[own.place.var].ty.scalar.bytes() as i64;
+        let length = nest.function.short_row(own.place.var);
+        let last = own.subscripts.last().and_then(Option::as_ref);
+        length.is_some_and(|length| length * bytes <= Target::LINE_BYTES)
+            && last.is_some_and(|last| last.involves(vars::iterator(statement.depth() - 1)))
+    };
+    statement.depth() > 1 && statement.references.iter().any(|own| own.writes && fills_row(own))
 }
 
 /// The directions in a statement's iteration space that some rows have fixed.

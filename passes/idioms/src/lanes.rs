@@ -10,7 +10,7 @@ use lxopt_ir::{BinaryOp, Block, Expr, Range, Scalar, Stmt, VarId};
 use lxopt_loops::{Header, Refusal, Site};
 use lxopt_nest::Work;
 use lxopt_poly::{Scope, tidy};
-use lxopt_vectorize::{Widener, refusal, unconditional_loads};
+use lxopt_vectorize::{Widener, refusal};
 
 use crate::body::{Builder, kept, slice};
 use crate::recognize::{Idiom, Kind, idioms};
@@ -142,19 +142,10 @@ impl Lanes<'_> {
         scans: &[Scan],
     ) -> Block {
         let (iterator, lanes) = (self.header.counted.var, self.lanes);
-        let (first, always_read) =
-            (Expr::from(iterator) + (copy * lanes) as i64, unconditional_loads(body));
-        let function = &mut *self.builder.function;
-        let mut widener = Widener {
-            function,
-            scope: self.scope,
-            iterator,
-            first,
-            lanes,
-            vectors,
-            edge: None,
-            always_read,
-        };
+        let first = Expr::from(iterator) + (copy * lanes) as i64;
+        let mut widener =
+            Widener::new(self.builder.function, self.scope, (iterator, body), first, lanes);
+        widener.vectors = vectors;
         let mut wide = Vec::new();
         let ahead =
             scans.iter().map(|scan| scan.compute_ahead(&mut widener, &mut wide)).collect_vec();

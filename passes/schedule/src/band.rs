@@ -1,7 +1,7 @@
 //! The widest permutable band of a group of statements: rows that no pair left tied runs against.
 
 use lxopt_ir::VarId;
-use lxopt_nest::{Group, Span, bounded_extent, linear_part};
+use lxopt_nest::{Group, Span, bounded_extent, ends_in_channels, linear_part};
 use lxopt_poly::{Plan, StmtId, vars};
 use lxopt_sets::GaveUp;
 
@@ -102,8 +102,11 @@ fn shared_loop(group: &Group, spans: &[Span]) -> Result<Option<Row>, GaveUp> {
     let shared =
         group.members.iter().map(|&id| model.common_depth(group.members[0], id)).min().unwrap_or(0);
     'loops: for depth in 0..shared {
-        for span in spans {
-            if !span.is_independent(&vars::iterator(depth).into())? {
+        for (span, &id) in spans.iter().zip(&group.members) {
+            let must_wait = depth + 1 == model.statements[id].depth()
+                && span.freedom() > 1
+                && ends_in_channels(group.nest, id);
+            if must_wait || !span.is_independent(&vars::iterator(depth).into())? {
                 continue 'loops;
             }
         }

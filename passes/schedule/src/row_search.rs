@@ -7,7 +7,7 @@
 //! settle it, the problems stay tiny, and the answer is exact over the integers.
 
 use itertools::Itertools;
-use lxopt_nest::{Group, Nest, Span, linear_part};
+use lxopt_nest::{Group, Nest, Span, ends_in_channels, linear_part};
 use lxopt_poly::{Dependence, Plan, Statement, StmtId, Unordered, vars};
 use lxopt_sets::{Aff, Conj, Constraint, Extremum, GaveUp, Point, Var};
 
@@ -105,6 +105,9 @@ impl<'a> RowSearch<'a> {
                 Constraint::ge(shift(unit), 0),
                 Constraint::le(shift(unit), LARGEST_SHIFT),
             ]);
+            if spans[unit].freedom() > 1 && ends_in_channels(self.nest, self.group[unit]) {
+                required.add(Constraint::equal(self.coefficient(unit, self.depth(unit) - 1), 0));
+            }
             // Only a band that starts with a serial loop needs its borders to run beside their neighbours.
             let most = if follows_time && wanted.is_empty() { LARGEST_COEFFICIENT } else { 0 };
             required.extend((0..self.places[unit].len()).flat_map(|number| {

@@ -53,6 +53,9 @@ impl Kernel {
             fuses,
         };
         let last = traffic.axes.len() - 1;
+        if traffic.has_channels {
+            return Self { jam: None, ..chooser.stream(last) };
+        }
         let movable = (0..last).rev().filter(|&axis| {
             traffic.axes[axis].is_permutable
                 && !traffic.has_inner_loops

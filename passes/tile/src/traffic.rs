@@ -1,7 +1,7 @@
 //! How the references of one loop body move along each of its remaining rows.
 
 use itertools::Itertools;
-use lxopt_nest::{Group, Motion, Work, bounded_extent, estimated_extent};
+use lxopt_nest::{Group, Motion, Work, bounded_extent, ends_in_channels, estimated_extent};
 use lxopt_poly::{Dependence, Reference};
 use lxopt_sets::{Aff, Atom, GaveUp};
 
@@ -27,6 +27,8 @@ pub(crate) struct Stream<'a> {
     pub reads: bool,
     pub writes: bool,
     pub bytes: i64,
+    /// How many of its subscripts select the `bytes`.
+    rank: usize,
     /// Its motion along each axis.
     pub motions: Vec<Motion>,
 }
@@ -39,6 +41,8 @@ pub(crate) struct Traffic<'a> {
     pub has_inner_loops: bool,
     /// Whether the extents of all but its outermost loop are known, and not guessed.
     pub is_bounded: bool,
+    /// Whether each point is a short loop over channels, which stays innermost and is no axis.
+    pub has_channels: bool,
 }
 
 impl<'a> Traffic<'a> {
@@ -115,6 +119,7 @@ impl<'a> Traffic<'a> {
                         reads: false,
                         writes: false,
                         bytes: nest.function.vars[var].ty.scalar.bytes() as i64,
+                        rank: reference.subscripts.len(),
                         motions,
                     });
                     streams.len() - 1
@@ -129,7 +134,36 @@ impl<'a> Traffic<'a> {
                 && bounded_extent(nest, leader, &lxopt_poly::vars::iterator(inner).into())?
                     .is_some();
         }
-        Ok(Some(Self { axes, streams, work: body.work(), has_inner_loops, is_bounded }))
+        let work = body.work();
+        let mut traffic =
+            Self { axes, streams, work, has_inner_loops, is_bounded, has_channels: false };
+        if ends_in_channels(nest, leader) {
+            traffic.join_channels();
+        }
+        Ok(Some(traffic))
+    }
+
+    /// Makes one point of all the channels of a pixel, unless a sum over pixels or steps would rather keep them in registers.
+    fn join_channels(&mut self) {
+        let [.., pixels, channels] = &self.axes[..] else { return };
+        let has_sum = (0..self.axes.len()).any(|axis| self.is_reduction(axis));
+        if channels.step.last() == Some(&0) || has_sum {
+            return;
+        }
+        for stream in &mut self.streams {
+            if stream.motions.pop() != Some(Motion::Unit) {
+                continue;
+            }
+            stream.bytes = stream.bytes.saturating_mul(channels.extent);
+            stream.rank = stream.rank.saturating_sub(1);
+            let shifts = Motion::shifts(stream.reference, &pixels.step);
+            let mut moves = shifts.iter().skip_while(|own| **own == Some(0));
+            if matches!((moves.next(), moves.count()), (Some(Some(1 | -1)), 1)) {
+                stream.motions[self.axes.len() - 2] = Motion::Unit;
+            }
+        }
+        self.axes.pop();
+        self.has_channels = true;
     }
 
     /// Whether every write stays on its cell along an axis.
@@ -198,6 +232,7 @@ impl<'a> Traffic<'a> {
                 .reference
                 .subscripts
                 .iter()
+                .take(stream.rank)
                 .filter(|own| {
                     !own.as_ref()
                         .is_some_and(|own| is_remainder(own) || own.as_constant().is_some())
@@ -230,7 +265,7 @@ impl<'a> Traffic<'a> {
                     })
                     .sum::<f64>()
             };
-            let Some(last) = stream.reference.subscripts.len().checked_sub(1) else { return 0.0 };
+            let Some(last) = stream.rank.checked_sub(1) else { return 0.0 };
             (0..last).map(reach).product::<f64>() * (reach(last) * stream.bytes as f64).max(LINE)
         });
         bytes.sum::<f64>() as i64

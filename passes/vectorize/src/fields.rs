@@ -4,7 +4,7 @@ use itertools::Itertools;
 use lxopt_ir::{Access, Assign, Block, Expr, Function, Loop, Stmt, declares};
 use lxopt_poly::{Scope, are_apart, gap_in_row, tidy};
 
-use crate::survey::{field_step, final_stores};
+use crate::survey::{field_among, field_step, final_stores};
 use crate::widen::Widener;
 
 /// The stores that end a body, in runs that each fill all the fields of an element; `None` unless all are in one.
@@ -81,7 +81,8 @@ impl Widener<'_> {
     /// The lanes of a place that skips, picked from the vectors that cover them. If all the fields are read, they
     /// share those vectors. Otherwise the last one ends on the last lane's.
     pub(crate) fn every_nth(&self, place: &Access, step: usize) -> Expr {
-        let (lanes, field) = (self.lanes, self.field_of(place, step));
+        let (lanes, field) =
+            (self.lanes, field_among(place, step as i64, &self.always_read, self.function));
         let last_start = if field.is_some() { usize::MAX } else { (lanes - 1) * (step - 1) };
         let field = field.unwrap_or(0);
         let vector_at =
@@ -95,15 +96,6 @@ impl Widener<'_> {
             });
             Expr::Shuffle(Box::new(so_far), Box::new(vector_at(start)), picks.collect())
         })
-    }
-
-    /// The position of `place` in a run of `step` neighbours that each iteration reads, if it is in one.
-    fn field_of(&self, place: &Access, step: usize) -> Option<usize> {
-        let read = self.always_read.iter().filter_map(|own| gap_in_row(place, own, self.function));
-        let (read, step) = (read.collect_vec(), step as i64);
-        let first = *read.iter().min()?;
-        let field = first.checked_neg()?.rem_euclid(step);
-        (0..step).all(|other| read.contains(&(other - field))).then_some(field as usize)
     }
 
     /// The vector that starts `offset` elements after the first lane of a place that moves by `step`.

@@ -1,11 +1,9 @@
 //! Runs iterations of an outer loop side by side, through all the loops inside it.
 
-use std::collections::HashMap;
-
 use lxopt_ir::{Block, Expr, Function, Loop, StmtKind};
 use lxopt_poly::Scope;
 
-use crate::survey::{obstacle, unconditional_loads};
+use crate::survey::obstacle;
 use crate::transpose::{Order, by_squares};
 use crate::widen::Widener;
 
@@ -23,17 +21,9 @@ pub fn in_lockstep(
         return None;
     }
     let copies = (0..vectors).map(|vector| {
-        let mut widener = Widener {
-            function,
-            scope,
-            iterator: counted.var,
-            first: first.clone() + (vector * lanes) as i64,
-            lanes,
-            vectors: HashMap::new(),
-            edge: None,
-            always_read: unconditional_loads(&counted.body),
-        };
-        widener.block(&counted.body, None)
+        let first = first.clone() + (vector * lanes) as i64;
+        Widener::new(function, scope, (counted.var, &counted.body), first, lanes)
+            .block(&counted.body, None)
     });
     let together = zipped(copies.collect());
     Some(transposing(together, lanes, function, scope))

@@ -1,7 +1,5 @@
 //! A loop of any length as a loop over vectors and a remainder.
 
-use std::collections::HashMap;
-
 use lxopt_ir::{
     Access, Assign, Attrs, BinaryOp, Block, Expr, Function, Loop, Range, Scalar, Span, Stmt, attr,
     declares,
@@ -13,8 +11,7 @@ use lxopt_sets::GaveUp;
 use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::fields::whole_elements;
-
-use crate::survey::{Walk, final_stores, obstacle, places, unconditional_loads};
+use crate::survey::{Walk, final_stores, inputs, obstacle, places};
 use crate::tile_shape::ascending;
 use crate::widen::Widener;
 use crate::windows::Sliding;
@@ -24,6 +21,9 @@ pub(crate) const MASKED_VECTOR_BYTES: usize = 64;
 
 /// A loop of fewer vectors than this does not repay aligning its stores.
 const SHORT_LOOP: i64 = 16;
+
+/// A C compiler writes out a loop of this many iterations.
+const FEW_TRIPS: i64 = 7;
 
 /// What is known of how long a loop runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +49,9 @@ impl Site<'_> {
         }
         let verdict = match self.refusal(counted) {
             Some(reason) => Err(reason.to_string()),
+            None if self.is_under_a_vector(counted) => {
+                Err("its few iterations fill no vector".into())
+            }
             None => self.order_needed(stmt, counted)?,
         };
         let name = self.function.name_of(counted.var);
@@ -83,6 +86,12 @@ impl Site<'_> {
     /// Why vectors cannot or should not run a loop whose iterations are independent.
     pub(crate) fn refusal(&self, counted: &Loop) -> Option<&'static str> {
         refusal(counted, self.lanes(&counted.body), self.function, self.scope)
+    }
+
+    /// Whether it would be one masked vector. Such stores overlap those of the next run, and hold up its loads.
+    fn is_under_a_vector(&self, counted: &Loop) -> bool {
+        let most = FEW_TRIPS.min(self.lanes(&counted.body) as i64 - 1);
+        tidy(counted.trips(), self.function).as_int().is_some_and(|trips| trips <= most)
     }
 
     fn loop_model(&self, stmt: &Stmt) -> Model {
@@ -336,17 +345,8 @@ impl Site<'_> {
         lanes: usize,
         edge: Option<Expr>,
     ) -> Widener<'_> {
-        let always_read = unconditional_loads(&counted.body);
-        Widener {
-            function: self.function,
-            scope: self.scope,
-            iterator: counted.var,
-            first,
-            lanes,
-            vectors: HashMap::new(),
-            edge,
-            always_read,
-        }
+        let body = (counted.var, &counted.body[..]);
+        Widener { edge, ..Widener::new(self.function, self.scope, body, first, lanes) }
     }
 
     /// Defines the mask of the lanes from `from` and before `to`, which are small numbers; `None` if neither is given.
@@ -406,18 +406,19 @@ pub fn refusal(
     scope: &Scope,
 ) -> Option<&'static str> {
     let fields = whole_elements(counted, lanes, function, scope).unwrap_or_default().concat();
-    let lanes = lanes as f64;
+    let (lanes, inputs) = (lanes as f64, inputs(&counted.body));
     let (mut scalar, mut vector) = [Work::of(&counted.body, function).operations; 2].into();
     for (place, writes) in places(&counted.body) {
         let is_local = |var| declares(&counted.body, var);
-        let (one, wide) = match Walk::of(place, counted.var, function, scope, &is_local) {
-            _ if fields.iter().any(|own| own.target == *place) => (1.0, 3.0),
-            Walk::Still => (0.0, 0.0),
-            Walk::Forward => (1.0, 1.0),
-            Walk::Backward => (1.0, 2.0),
-            Walk::Skipping(step) => (1.0, 2.0 * step as f64 - 1.0),
-            Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
-        };
+        let (one, wide) =
+            match Walk::of_load((place, &inputs), counted.var, function, scope, &is_local) {
+                _ if fields.iter().any(|own| own.target == *place) => (1.0, 3.0),
+                Walk::Still => (0.0, 0.0),
+                Walk::Forward => (1.0, 1.0),
+                Walk::Backward => (1.0, 2.0),
+                Walk::Skipping(step) => (1.0, 2.0 * step as f64 - 1.0),
+                Walk::Scattered => (1.0, lanes * if writes { 2.0 } else { 1.3 }),
+            };
         (scalar, vector) = (scalar + one, vector + wide);
     }
     match () {

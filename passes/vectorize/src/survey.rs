@@ -3,7 +3,7 @@
 use lxopt_ir::{
     Access, Assign, BinaryOp, Expr, Function, Stmt, StmtKind, UnaryOp, VarId, declares,
 };
-use lxopt_poly::{Scope, are_apart};
+use lxopt_poly::{Scope, are_apart, gap_in_row};
 
 /// How a place moves from one lane to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub(crate) enum Walk {
     Still,
     Forward,
     Backward,
-    /// By two to four elements of an array that nothing writes, so those between may be read too.
+    /// By two to four elements, where those between may be read too: nothing writes them, or the loop reads them anyway.
     Skipping(i64),
     Scattered,
 }
@@ -38,6 +38,31 @@ impl Walk {
             _ => Self::Scattered,
         }
     }
+
+    /// The same for a load in a body with these [`inputs`].
+    pub fn of_load(
+        (place, inputs): (&Access, &[Access]),
+        iterator: VarId,
+        function: &Function,
+        scope: &Scope,
+        differs: &dyn Fn(VarId) -> bool,
+    ) -> Self {
+        field_step(place, iterator, function, scope, differs)
+            .filter(|&step| field_among(place, step, inputs, function).is_some())
+            .map_or_else(|| Self::of(place, iterator, function, scope, differs), Self::Skipping)
+    }
+}
+
+/// The position of `place` in a run of `step` neighbours that are all among `loads`, if it is in one.
+pub(crate) fn field_among(
+    place: &Access,
+    step: i64,
+    loads: &[Access],
+    function: &Function,
+) -> Option<usize> {
+    let read = loads.iter().filter_map(|own| gap_in_row(place, own, function)).collect::<Vec<_>>();
+    let field = read.iter().min()?.checked_neg()?.rem_euclid(step);
+    (0..step).all(|other| read.contains(&(other - field))).then_some(field as usize)
 }
 
 /// How far each subscript moves in an iteration, from the first that does.
@@ -100,6 +125,13 @@ pub fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
     found.retain(|place| {
         !place.subscripts.iter().any(|own| assigned.iter().any(|&var| own.mentions(var)))
     });
+    found
+}
+
+/// Those of them that are from arrays which it does not write. Wide loads would have to wait for its single stores.
+pub(crate) fn inputs(body: &[Stmt]) -> Vec<Access> {
+    let mut found = unconditional_loads(body);
+    found.retain(|place| !body.iter().any(|stmt| stmt.writes(place.var)));
     found
 }
 

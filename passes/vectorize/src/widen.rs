@@ -11,7 +11,7 @@ use lxopt_ir::{
 };
 use lxopt_poly::{Scope, tidy};
 
-use crate::survey::{Walk, collect_loads, stride};
+use crate::survey::{Walk, collect_loads, inputs, stride, unconditional_loads};
 
 /// Widens the body of one loop.
 pub struct Widener<'a> {
@@ -30,10 +30,34 @@ pub struct Widener<'a> {
     /// The lanes that are iterations of the loop, if not all are. At least one lane of the whole tile is.
     pub edge: Option<Expr>,
     /// What every iteration reads anyway, and so may be read under any test.
-    pub always_read: Vec<Access>,
+    pub(crate) always_read: Vec<Access>,
+    /// Those of them that are from arrays which the body does not write.
+    pub(crate) inputs: Vec<Access>,
 }
 
-impl Widener<'_> {
+impl<'a> Widener<'a> {
+    /// For `lanes` iterations of a loop over `iterator` with this `body`, from `first` on.
+    pub fn new(
+        function: &'a mut Function,
+        scope: &'a Scope,
+        (iterator, body): (VarId, &[Stmt]),
+        first: Expr,
+        lanes: usize,
+    ) -> Self {
+        let (always_read, inputs) = (unconditional_loads(body), inputs(body));
+        Self {
+            function,
+            scope,
+            iterator,
+            first,
+            lanes,
+            vectors: HashMap::new(),
+            edge: None,
+            always_read,
+            inputs,
+        }
+    }
+
     /// `block` for the lanes that `taken` selects.
     pub fn block(&mut self, block: &[Stmt], taken: Option<&Expr>) -> Block {
         let mut wide = Vec::new();
@@ -324,7 +348,7 @@ impl Widener<'_> {
         if has_rows && taken.is_some() && !self.always_read.contains(place) {
             return Walk::Scattered;
         }
-        Walk::of(place, self.iterator, self.function, self.scope, &|var| {
+        Walk::of_load((place, &self.inputs), self.iterator, self.function, self.scope, &|var| {
             self.vectors.contains_key(&var)
         })
     }

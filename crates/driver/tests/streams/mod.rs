@@ -47,3 +47,32 @@ pub fn random_fields(seed: u64) -> String {
         stores.format(" ")
     )
 }
+
+/// The text of a time loop on a grid of short rows, which a loop fills or the statements name one by one.
+pub fn random_channels(seed: u64) -> String {
+    let mut rng = Rng::with_seed(seed);
+    let (ty, count) = (["f64", "f32", "u8"][rng.usize(..3)], rng.i64(2..=5));
+    let mut sweep = |to: &str, from: &str| {
+        let steps = (0..rng.usize(1..4)).map(|_| [rng.i64(-1..=1), rng.i64(-1..=1)]).collect_vec();
+        let (from, turn) = (if rng.u8(..6) == 0 { to } else { from }, rng.i64(0..count));
+        let store = |written: &str, read: &str| {
+            let terms = steps.iter().map(|[i, j]| format!("{from}[i + {i}, j + {j}, {read}]"));
+            format!("{to}[i, j, {written}] = K[{read}] - {};", terms.format(" - "))
+        };
+        let body = match rng.u8(..4) {
+            0 => (0..count)
+                .map(|c| store(&c.to_string(), &((c + turn) % count).to_string()))
+                .join(" "),
+            1 => format!("for c in 1..{count} {{ {} }}", store("c", "c - 1")),
+            _ => format!("for c in 0..{count} {{ {} }}", store("c", "c")),
+        };
+        format!("for i in 1..M {{ for j in 1..N {{ {body} }} }}")
+    };
+    let (grid, sweeps) =
+        (format!("{ty}[M + 1, N + 1, {count}]"), sweep("B", "A") + &sweep("A", "B"));
+    format!(
+        "func @channels{seed}(M: index, N: index, K: {ty}[{count}], A: {grid}, B: {grid}) {{
+           for t in 0..M floordiv 4 + 1 {{ {sweeps} }}
+         }}"
+    )
+}

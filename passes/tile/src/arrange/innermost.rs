@@ -136,6 +136,10 @@ impl<'a> Tiler<'a> {
         }
         let jam = kernel.jam.map(|(axis, rows)| NewRow::plain(level(axis)).marked(attr::JAM, rows));
         let vector = kernel.vector.map(|(axis, vectors)| {
+            // `--vectorize` runs pixels and channels as one loop, which takes no mark.
+            if traffic.has_channels {
+                return NewRow::plain(level(axis));
+            }
             // A stream that a narrow tile bounds is written out whole.
             let whole = place
                 .tile_size(level(axis))

@@ -379,7 +379,8 @@ impl<'a> Tiler<'a> {
                     .is_some()
             })
             .collect();
-        let is_repeated = nest.model.statements[leader].depth() > traffic.axes.len();
+        let is_repeated = nest.model.statements[leader].depth()
+            > traffic.axes.len() + usize::from(traffic.has_channels);
         let situation = Situation {
             distributed,
             is_repeated,
