@@ -1,6 +1,8 @@
 //! `-O3` keeps every bit of random nests, on targets whose caches are so small that every tile has edges.
 
+mod decisions;
 mod filters;
+mod products;
 mod recurrences;
 mod streams;
 mod triangles;
@@ -125,4 +127,14 @@ fn factorizations() {
 #[test]
 fn channels_in_time() {
     keeps_every_bit_of(streams::random_channels, 12, [2, 9, 21]);
+}
+
+#[test]
+fn nested_decisions() {
+    keeps_every_bit_of(decisions::random_decisions, 40, [1, 7, 37]);
+}
+
+#[test]
+fn products_with_temporaries() {
+    keeps_every_bit_of(products::random_product, 40, [2, 19, 34]);
 }

@@ -207,6 +207,28 @@ impl Unit<'_> {
         })
     }
 
+    /// Takes a mask, and says whether any lane of it is on.
+    pub fn any_lane(&self, mask: Type) -> String {
+        self.vector_macro(format!("any_{mask}"), || {
+            let test = |feature, name: &str| {
+                let bytes = self.x86_integers(Scalar::I8.times(bits(mask) / 8));
+                Way::new(
+                    &[feature],
+                    format!("__builtin_ia32_{name}"),
+                    &format!("#(({bytes})$a) != 0"),
+                )
+            };
+            let ways = match bits(mask) {
+                128 => vec![test("__SSE2__", "pmovmskb128")],
+                256 => test("__AVX2__", "pmovmskb256").or_extended("$with_avx2"),
+                512 => test("__AVX512BW__", "cvtb2mask512").or_extended("$with_avx512f"),
+                _ => Vec::new(),
+            };
+            let lanes = (0..mask.lanes).map(|lane| format!("$a[{lane}]")).join(" | ");
+            (vec![self.value_type(mask)], ways, format!("({lanes}) != 0"))
+        })
+    }
+
     /// Takes a mask and two vectors.
     pub fn select(&self, ty: Type) -> String {
         self.vector_macro(format!("select_{ty}"), || {

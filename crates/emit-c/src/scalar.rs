@@ -146,6 +146,7 @@ impl Writer<'_> {
                 self.expr(a).prefix("~").cast(self.unit.scalar_type(scalar))
             }
             Expr::Unary(UnaryOp::Complement, a) => self.expr(a).prefix("~"),
+            Expr::Binary(BinaryOp::Or, ..) if let Some(any) = self.any_lane(expr) => any,
             Expr::Binary(op, a, b) => self.binary(*op, a, b),
             Expr::Cast(Scalar::Bool, a) => self.expr(a).infix("!=", Text::primary("0")),
             Expr::Cast(_, a) => self.expr(a).cast(self.unit.scalar_type(scalar)),

@@ -130,6 +130,18 @@ impl Writer<'_> {
         }
     }
 
+    /// One test for `lane(m, 0) || lane(m, 1) || …`, if `expr` goes through all the lanes like that.
+    pub fn any_lane(&self, expr: &Expr) -> Option<Text> {
+        let Expr::Binary(BinaryOp::Or, _, last) = expr else { return None };
+        let Expr::Lane(mask, _) = &**last else { return None };
+        let (terms, lanes) = (expr.unchain(BinaryOp::Or), self.type_of(mask).lanes);
+        let is_lane = |(lane, term): (usize, &&Expr)| matches!(term, Expr::Lane(own, at) if own == mask && *at == lane);
+        (terms.len() == lanes && terms.iter().enumerate().all(is_lane)).then(|| {
+            let bytes = self.facts.mask_width(mask);
+            Text::call(self.unit.any_lane(signed(bytes).times(lanes)), [self.mask(mask, bytes)])
+        })
+    }
+
     /// `value` in the form in which `var` holds it.
     pub fn value_for(&self, var: VarId, value: &Expr) -> Text {
         match is_mask(self.type_of(value)) {

@@ -68,11 +68,10 @@ impl Scan {
     /// Appends one vector's scan, and gives the values after each lane's update.
     pub fn compute(&self, widener: &mut Widener, wide: &mut Block) -> VarId {
         let (lanes, scalar) = (widener.lanes, widener.function.vars[self.var].ty.scalar);
+        let mut vector = |value| widener.value(value, None, self.span, wide);
         let (op, factor, term) = match &self.form {
-            Form::Fold(op, term) => (*op, None, widener.vector(term, None)),
-            Form::Linear { factor, term } => {
-                (BinaryOp::Add, Some(widener.vector(factor, None)), widener.vector(term, None))
-            }
+            Form::Fold(op, term) => (*op, None, vector(term)),
+            Form::Linear { factor, term } => (BinaryOp::Add, Some(vector(factor)), vector(term)),
             Form::Extreme(_) => unreachable!("an extreme is no scan"),
         };
         let mut block = Builder::new(widener.function, self.span);

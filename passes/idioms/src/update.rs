@@ -222,7 +222,17 @@ fn assignment(assign: &Assign, function: &Function) -> Option<Form> {
     };
     let leaf = |value: &Expr| converted(value.clone(), wrapping(scalar), function);
     match &assign.value {
-        Expr::Select(test, yes, no) => choice(test, yes, no),
+        Expr::Select(test, yes, no) => choice(test, yes, no).or_else(|| {
+            let update = Assign { value: (**yes).clone(), ..assign.clone() };
+            let Some(Form::Fold(op, term)) = assignment(&update, function).filter(|_| **no == old)
+            else {
+                return None;
+            };
+            Some(Form::Fold(
+                op,
+                Expr::select((**test).clone(), term, identity(op, wrapping(scalar))),
+            ))
+        }),
         Expr::Binary(op @ (Min | Max), a, b) => choice(
             &Expr::binary(if *op == Min { Lt } else { Gt }, (**b).clone(), (**a).clone()),
             b,

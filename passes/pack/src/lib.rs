@@ -13,7 +13,7 @@ mod operand;
 mod panel;
 
 use itertools::Itertools;
-use lxopt_ir::{Block, Expr, Function, Stmt, UnaryOp};
+use lxopt_ir::{Assign, Block, Expr, Function, Stmt, StmtKind, UnaryOp};
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Kind, Model, Region, Scope, StmtId, rewrite_loops, vars};
 use lxopt_sets::{GaveUp, Set, Solver};
@@ -72,7 +72,7 @@ fn pack_before(
     }
     let mut region = Region { function, scope, body: vec![stmt.clone()], stands_alone: true };
     let model = Model::of(&region);
-    let (mut copies, mut requests, mut packed) = (Vec::new(), Vec::new(), stmt.clone());
+    let (mut copies, mut requests, mut readers) = (Vec::new(), Vec::new(), Vec::new());
     let mut filled: Vec<(StmtId, Expr, Expr)> = Vec::new();
     for id in model.statements.indices() {
         let statement = &model.statements[id];
@@ -132,8 +132,13 @@ fn pack_before(
                     stmt.span,
                 )]
             }));
-            read_buffers(&mut packed, &model, id, &reads, hazard);
+            readers.push((id, reads, hazard));
         }
+    }
+    // From the last, so that a copied loop moves no statement that is still to be found.
+    let mut packed = stmt.clone();
+    for (id, reads, hazard) in readers.into_iter().rev() {
+        read_buffers(&mut packed, &model, id, &reads, hazard);
     }
     packed.kind.blocks_mut()[0].splice(
         0..0,
@@ -158,39 +163,46 @@ fn read_buffers(
     reads: &[(Expr, Expr)],
     hazard: Option<Expr>,
 ) {
-    let (statement, iterators) = (&model.statements[id], model.iterator_vars(id));
-    let mut new = statement.stmt.clone();
-    new.rewrite_exprs(&mut |expr| {
-        reads
-            .iter()
-            .find(|read| read.0 == *expr)
-            .into_iter()
-            .for_each(|read| *expr = read.1.clone())
+    let statement = &model.statements[id];
+    let StmtKind::Assign(Assign { mut value, .. }) = statement.stmt.kind.clone() else {
+        unreachable!("only assignments have operands")
+    };
+    value.rewrite(&mut |expr| {
+        if let Some((_, element)) = reads.iter().find(|read| read.0 == *expr) {
+            *expr = element.clone();
+        }
     });
     let outermost = (1..statement.depth() - 2)
         .rev()
         .take_while(|&depth| operand::only_sums(model, id, depth))
         .last()
         .unwrap_or(statement.depth() - 3);
-    let mut is_done = false;
-    nest.walk_mut(&mut |outer| {
-        if !is_done && outer.as_loop().is_some_and(|own| own.var == iterators[outermost]) {
-            let unpacked = outer.clone();
-            let mut in_order = operand::neighbours(model, id, outermost).into_iter();
-            outer.walk_mut(&mut |inner| {
-                if inner.target().is_some() && in_order.next() == Some(id) {
-                    *inner = new.clone();
-                }
-            });
-            hazard.iter().for_each(|hazard| {
-                *outer = Stmt::branch(
-                    hazard.clone(),
-                    vec![unpacked.clone()],
-                    vec![outer.clone()],
-                    outer.span,
-                )
-            });
-            is_done = true;
+    let (iterator, mut ordinal, mut around) = (model.iterator_vars(id)[outermost], 0, 0);
+    nest.walk(&mut |own| {
+        if ordinal < statement.ordinal && own.as_loop().is_some_and(|own| own.var == iterator) {
+            around = ordinal;
+        }
+        ordinal += 1;
+    });
+    edit(nest, around, |outer| {
+        let unpacked = outer.clone();
+        edit(outer, statement.ordinal - around, |own| match &mut own.kind {
+            StmtKind::Decl(decl) => decl.init = Some(value),
+            StmtKind::Assign(assign) => assign.value = value,
+            _ => unreachable!("the model's assignment is one, or a definition"),
+        });
+        if let Some(hazard) = hazard {
+            *outer = Stmt::branch(hazard, vec![unpacked], vec![outer.clone()], outer.span);
+        }
+    });
+}
+
+/// Changes the statement of `root` that a walk visits after `ordinal` others.
+fn edit(root: &mut Stmt, ordinal: usize, change: impl FnOnce(&mut Stmt)) {
+    let (mut change, mut visited) = (Some(change), 0..);
+    root.walk_mut(&mut |stmt| {
+        if let Some(change) = change.take_if(|_| visited.next() == Some(ordinal)) {
+            change(stmt);
         }
     });
 }

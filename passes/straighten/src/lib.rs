@@ -1,6 +1,7 @@
 //! Makes innermost loop bodies plain enough for planners and vectors: no short or blocked loops, one store for each cell,
 //! no loads under tests of data, and no wider integers than the values need.
 
+mod always_store;
 mod cells;
 mod gather;
 mod merge;

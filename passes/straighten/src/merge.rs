@@ -91,7 +91,10 @@ fn append(next: &Stmt, block: &mut Block, function: &mut Function) {
     let mut last = block.pop().expect("it holds the first value");
     let (old, mut uses) = (function.read(&place), 0);
     second.walk(&mut |node| uses += usize::from(*node == old));
-    let value = if uses > 1 && first.depth() > 1 && !matches!(first, Expr::Load(_)) {
+    let is_repeated = uses > 1 && first.depth() > 1 && !matches!(first, Expr::Load(_));
+    // In an arm of a choice, its loads would need masks.
+    let is_chosen = matches!(&second, Expr::Select(test, ..) if !test.any(&|node| *node == old));
+    let value = if is_repeated || is_chosen && first.has_load() {
         let name = function.name_of(place.var).to_lowercase();
         let held = function.new_local(name, function.type_of(&old), None);
         block.push(Stmt::define(held, first, last.span));

@@ -7,12 +7,13 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, BinaryOp, Block, Expr, Function, Layout, Span, Stmt, StmtKind, Type, VarId,
+    Access, Assign, BinaryOp, Block, Expr, Function, Layout, Span, Stmt, StmtKind, Type, VarId,
 };
-use lxopt_pass::{Context, Options, PassInfo, PassResult};
-use lxopt_poly::{Model, Scope, Symbols, Translator, for_each_region, gap, tidy, vars};
+use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
+use lxopt_poly::{Model, Region, Scope, Symbols, Translator, for_each_region, gap, tidy, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp, Set, Solver};
 
+use crate::always_store::always_store;
 use crate::rewrite_bodies;
 
 /// `--speculate`.
@@ -21,17 +22,23 @@ pub const SPECULATE: PassInfo = PassInfo {
     summary: "Load before a test of data what is safe to load whatever the test says",
     description: "In an innermost loop, a load under a test of data moves before its statement if it lies within its \
         row, and the nest is sure to touch that row or a later one. The choice then needs no branch and no \
-        masked load.",
+        masked load. A count or a running best under such a test becomes a choice of value, if the nest is sure to write its cell anyway.",
     options: &[],
     run,
 };
 
 /// The steps that the solver may spend on one body.
-const BUDGET: u64 = 200_000;
+pub(crate) const BUDGET: u64 = 200_000;
 /// More loads than this would cost more than a mispredicted branch.
 const MOST_LOADS: usize = 8;
 
 fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
+    let stores = always_store(function, context)?;
+    let loads = load_first(function, context)?;
+    Ok(Outcome::changed_if(stores == Outcome::Changed || loads == Outcome::Changed))
+}
+
+fn load_first(function: &mut Function, context: &Context) -> PassResult {
     let reached = reached_anyway(function);
     rewrite_bodies(function, |function, scope, body| {
         // In a loop that the user put on threads, the test may be what keeps them apart.
@@ -49,7 +56,12 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
                     .into_iter()
                     .for_each(|expr| tested(expr, false, function, &mut loads));
             }
-            let loads = loads.into_iter().unique().collect_vec();
+            // An update that may keep the old value stays one statement, so that it is known for a sum.
+            let loads = loads
+                .into_iter()
+                .unique()
+                .filter(|load| !keeps_old_value(&stmt, load))
+                .collect_vec();
             let safe = loads
                 .iter()
                 .filter(|&load| {
@@ -79,6 +91,13 @@ fn run(function: &mut Function, _: &Options, context: &Context) -> PassResult {
     })
 }
 
+/// Whether `stmt` is `place = test ? … : place`, and reads the place in the first arm too.
+fn keeps_old_value(stmt: &Stmt, place: &Access) -> bool {
+    let is_old = |node: &Expr| matches!(node, Expr::Load(own) if own == place);
+    matches!(&stmt.kind, StmtKind::Assign(Assign { target, value: Expr::Select(_, yes, no), .. })
+        if target == place && is_old(no) && yes.operands().into_iter().any(is_old))
+}
+
 /// Collects the loads that stand under tests of data alone, and that the test has not made already.
 fn tested(expr: &Expr, is_under_test: bool, function: &Function, found: &mut Vec<Access>) {
     match expr {
@@ -101,7 +120,7 @@ fn tested(expr: &Expr, is_under_test: bool, function: &Function, found: &mut Vec
 }
 
 /// Whether it compares positions. Such a test may be what keeps a load from a dependence.
-fn tests_position(test: &Expr, function: &Function) -> bool {
+pub(crate) fn tests_position(test: &Expr, function: &Function) -> bool {
     test.any(&|node| {
         matches!(node, Expr::Binary(op, left, _) if op.is_comparison() && function.type_of(left) == Type::INDEX)
     })
@@ -154,8 +173,7 @@ fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
     }
     for_each_region(function, &mut |region| {
         let (mut model, solver) = (Model::of(region), Solver::new(BUDGET));
-        let ends =
-            !region.body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::While(_))));
+        let ends = always_ends(region);
         for id in model.statements.indices() {
             let statement = model.statements[id].clone();
             for load in
@@ -184,6 +202,11 @@ fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
         }
     });
     reached
+}
+
+/// Whether each of its statements is reached in the end.
+pub(crate) fn always_ends(region: &Region) -> bool {
+    !region.body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::While(_))))
 }
 
 /// Where `row` is at least `origin`, and at most a first subscript at which `array` is sure to be touched.

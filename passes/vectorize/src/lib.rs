@@ -12,6 +12,7 @@ mod rows;
 mod slots;
 mod stream;
 mod survey;
+mod tests_by_name;
 mod threshold;
 mod tile_shape;
 mod transpose;

@@ -323,7 +323,7 @@ impl Site<'_> {
             computing
                 .extend(widener.block(&counted.body[..counted.body.len() - stores.len()], None));
             for store in stores {
-                let value = widener.vector(&store.value, None);
+                let value = widener.value(&store.value, None, span, &mut computing);
                 let held =
                     widener.function.new_local("next", widener.function.type_of(&value), None);
                 computing.push(Stmt::define(held, value, span));

@@ -103,12 +103,17 @@ pub(crate) fn stride(expr: &Expr, iterator: VarId, differs: &dyn Fn(VarId) -> bo
     }
 }
 
-/// Adds the loads that `expr` makes under no test.
+/// Adds the loads that `expr` makes whichever way its tests go.
 pub(crate) fn collect_loads(expr: &Expr, found: &mut Vec<Access>) {
     match expr {
-        Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
+        Expr::Select(test, yes, no) => {
+            let (mut either, mut other) = (Vec::new(), Vec::new());
+            collect_loads(yes, &mut either);
+            collect_loads(no, &mut other);
+            found.extend(either.into_iter().filter(|load| other.contains(load)));
             return collect_loads(test, found);
         }
+        Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => return collect_loads(test, found),
         Expr::Load(place) => found.push(place.clone()),
         _ => {}
     }

@@ -6,12 +6,16 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Stmt, StmtKind, Type,
-    UnaryOp, VarId, as_select,
+    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Span, Stmt, StmtKind,
+    Type, UnaryOp, VarId, as_select,
 };
 use lxopt_poly::{Scope, tidy};
 
 use crate::survey::{Walk, collect_loads, inputs, stride, unconditional_loads};
+use crate::tests_by_name::Namer;
+
+/// Each further test would double the size of the masks, or more.
+const MOST_UNNAMED_TESTS: usize = 2;
 
 /// Widens the body of one loop.
 pub struct Widener<'a> {
@@ -65,8 +69,54 @@ impl<'a> Widener<'a> {
         wide
     }
 
-    /// `expr` as a vector.
-    pub fn vector(&mut self, expr: &Expr, taken: Option<&Expr>) -> Expr {
+    /// `expr` as a vector, after any definitions that it needs and that are added to `wide`.
+    pub fn value(
+        &mut self,
+        expr: &Expr,
+        taken: Option<&Expr>,
+        span: Span,
+        wide: &mut Block,
+    ) -> Expr {
+        if self.masking_tests(expr) <= MOST_UNNAMED_TESTS {
+            return self.vector(expr, taken);
+        }
+        let mut namer = Namer { function: self.function, span, definitions: Vec::new() };
+        let (expr, definitions) = (namer.rewrite(expr, None), namer.definitions);
+        for definition in definitions {
+            if let StmtKind::Decl(Decl { var, init: Some(test), .. }) = &definition.kind {
+                let test = self.vector(test, taken);
+                wide.push(Stmt::define(self.declare(*var), test, span));
+            }
+        }
+        self.vector(&expr, taken)
+    }
+
+    /// The most tests of `expr` that come to stand in one another's masks.
+    fn masking_tests(&self, expr: &Expr) -> usize {
+        let operands = expr.operands();
+        let deepest =
+            |own: &[&Expr]| own.iter().map(|own| self.masking_tests(own)).max().unwrap_or(0);
+        match expr {
+            Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
+                let masks = operands[1..].iter().any(|arm| self.may_fault(arm));
+                self.masking_tests(test)
+                    + usize::from(masks && self.differs(test))
+                    + deepest(&operands[1..])
+            }
+            Expr::Load(_) => 0,
+            _ => deepest(&operands),
+        }
+    }
+
+    /// A new vector for the scalar `var`.
+    fn declare(&mut self, var: VarId) -> VarId {
+        let old = self.function.vars[var].clone();
+        let vector = self.function.new_local(old.name, old.ty.scalar.times(self.lanes), None);
+        self.vectors.insert(var, vector);
+        vector
+    }
+
+    pub(crate) fn vector(&mut self, expr: &Expr, taken: Option<&Expr>) -> Expr {
         if !self.differs(expr) {
             return self.uniform(expr, taken).splat(self.lanes);
         }
@@ -176,14 +226,11 @@ impl<'a> Widener<'a> {
             // The caller has given it a dimension for the lanes.
             StmtKind::Decl(Decl { shape: Some(_), .. }) => stmt.kind.clone(),
             StmtKind::Decl(decl) => {
-                let init = decl.init.as_ref().map(|init| self.vector(init, taken));
-                let old = self.function.vars[decl.var].clone();
-                let var = self.function.new_local(old.name, old.ty.scalar.times(self.lanes), None);
-                self.vectors.insert(decl.var, var);
-                StmtKind::Decl(Decl { var, shape: None, init })
+                let init = decl.init.as_ref().map(|init| self.value(init, taken, stmt.span, wide));
+                StmtKind::Decl(Decl { var: self.declare(decl.var), shape: None, init })
             }
             StmtKind::Assign(assign) => {
-                let value = self.vector(&assign.value, taken);
+                let value = self.value(&assign.value, taken, stmt.span, wide);
                 let Some(&var) = self.vectors.get(&assign.target.var) else {
                     return wide.extend(self.store(&assign.target, value, taken, stmt));
                 };
@@ -243,7 +290,8 @@ impl<'a> Widener<'a> {
 
     fn masked_branch(&mut self, branch: &If, stmt: &Stmt, taken: Option<&Expr>, wide: &mut Block) {
         let outcome = self.function.new_local("taken", Scalar::Bool.times(self.lanes), None);
-        wide.push(Stmt::define(outcome, self.vector(&branch.test, taken), stmt.span));
+        let test = self.value(&branch.test, taken, stmt.span, wide);
+        wide.push(Stmt::define(outcome, test, stmt.span));
         for (arm, when) in
             [(&branch.then, outcome.into()), (&branch.otherwise, not(&outcome.into()))]
         {
@@ -286,15 +334,22 @@ impl<'a> Widener<'a> {
         expr.any(&|node| matches!(node, Expr::Var(var) if *var == self.iterator || self.vectors.contains_key(var)))
     }
 
+    /// Whether evaluating it could be an error where the source would not have.
+    fn may_fault(&self, expr: &Expr) -> bool {
+        expr.any(&|node| match node {
+            Expr::Load(place) => !self.always_read.contains(place),
+            Expr::Binary(op, _, by) if op.is_division() => {
+                by.as_int().is_none() && self.function.type_of(by).scalar.is_integer()
+            }
+            _ => !self.risky_operands(node).is_empty(),
+        })
+    }
+
     /// A scalar that all lanes share. If evaluating it could fault, that waits until some lane needs it.
     fn uniform(&self, expr: &Expr, taken: Option<&Expr>) -> Expr {
-        let may_fault = expr.any(&|node| {
-            matches!(node, Expr::Load(place) if !self.always_read.contains(place))
-    || matches!(node, Expr::Binary(op, _, by) if op.is_division() && by.as_int().is_none() && self.function.type_of(by).scalar.is_integer())
-    || !self.risky_operands(node).is_empty()
-        });
-        let Some(mask) =
-            taken.filter(|_| may_fault).and_then(|taken| both(self.edge.as_ref(), Some(taken)))
+        let Some(mask) = taken
+            .filter(|_| self.may_fault(expr))
+            .and_then(|taken| both(self.edge.as_ref(), Some(taken)))
         else {
             return expr.clone();
         };
