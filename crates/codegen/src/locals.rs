@@ -116,7 +116,10 @@ impl Home {
         }
         for own in 0..depth {
             if adds_to_fixed(&vars::iterator(own).into())? {
-                axes.push((vars::iterator(own).into(), self.extent(own, model, solver)?));
+                // The axes so far fix the outer iterators, so the values of this one are whole steps apart.
+                let step = model.loops[model.statements[self.users[0]].loops[own]].step.abs();
+                let turn = Aff::from(vars::iterator(own)).floor_div(step);
+                axes.push((turn, self.extent(own, step, model, solver)?));
             }
         }
         // The layout follows the loops of the statement that uses it most.
@@ -143,8 +146,14 @@ impl Home {
         Ok(axes.sorted_by_key(|axis| axis.level).collect())
     }
 
-    /// Bounds on the iterator at `depth`, over the parameters alone.
-    fn extent(&self, depth: usize, model: &Model, solver: &Solver) -> Result<Range, GaveUp> {
+    /// Bounds on the iterator at `depth` divided by `step`, over the parameters alone.
+    fn extent(
+        &self,
+        depth: usize,
+        step: i64,
+        model: &Model,
+        solver: &Solver,
+    ) -> Result<Range, GaveUp> {
         let iterator = vars::iterator(depth);
         let (mut lowest, mut highest) = (Vec::new(), Vec::new());
         for statement in self.users.iter().map(|&id| &model.statements[id]) {
@@ -168,8 +177,8 @@ impl Home {
                 };
                 match (limit(1), limit(-1)) {
                     (Some((low, below)), Some((high, above))) => {
-                        lowest.push((-low).ceil_div(below));
-                        highest.push(high.floor_div(above));
+                        lowest.push((-low).ceil_div(below).floor_div(step));
+                        highest.push(high.floor_div(above).floor_div(step));
                     }
                     _ if solver.is_empty(piece)? => {}
                     _ => return Err(GaveUp::TooLarge),
