@@ -1,12 +1,13 @@
 //! `-O3` turns any valid program into a valid one with the same results.
 #![no_main]
 
-use libfuzzer_sys::{Corpus, fuzz_target};
+use libfuzzer_sys::{Corpus, fuzz_mutator, fuzz_target, fuzzer_mutate};
 use lxopt::ir::Function;
 use lxopt::pass::{Pipeline, RunError, Settings};
-use lxopt_interp::{Arguments, Inputs, Interpreter, Tolerance};
+use lxopt_interp::Inputs;
+use lxopt_testkit::{assert_same_where_defined, mutated};
 
-const STEPS: u64 = 100_000;
+const STEPS: u64 = 300_000;
 /// Small caches give a small nest several tiles.
 const TARGETS: [&str; 5] =
     ["avx2", "avx512", "sse2,l1=1K,l2=2K", "avx512,l1=8K,l2=32K", "neon,l1=1K,l2=4K,threads=3"];
@@ -35,20 +36,24 @@ fuzz_target!(|text: &str| -> Corpus {
 
 fn compare((before, after): (&Function, &Function)) {
     // These may differ between two right programs.
-    let has_freedom = ["uninit", "address", "threads", "reassociate", "schedule", "spmd", "@"];
+    let has_freedom = ["address", "threads", "reassociate", "schedule", "spmd", "@"];
     let text = before.to_string().replacen('@', "", 1);
     if has_freedom.iter().any(|word| text.contains(word)) {
         return;
     }
-    let within = |step_limit| Interpreter { step_limit, ..Interpreter::default() };
-    for size in SIZES {
-        let inputs = Inputs { size, spread: 3, ..Inputs::default() };
-        let Ok(mut expected) = Arguments::generate(before, &inputs) else { return };
-        let mut found = expected.clone();
-        if within(STEPS).run(before, &mut expected).is_err() {
-            return;
-        }
-        within(1000 * STEPS).run(after, &mut found).expect("it runs as the original did");
-        assert_eq!(found.difference(&expected, Tolerance::Exact).map(|own| own.to_string()), None);
-    }
+    let inputs = SIZES.map(|size| Inputs { size, spread: 3, ..Inputs::default() });
+    assert_same_where_defined(before, after, STEPS, inputs);
 }
+
+// Most edits of bytes break the syntax, so every second edit is one of statements.
+fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    let module = str::from_utf8(&data[..size]).ok().and_then(|text| lxopt::ir::parse(text).ok());
+    let Some(function) = module.and_then(|mut own| own.functions.pop()).filter(|_| seed % 2 == 0)
+    else {
+        return fuzzer_mutate(data, size, most);
+    };
+    let text = mutated(&function, seed.into()).to_string();
+    let length = text.len().min(most);
+    data[..length].copy_from_slice(&text.as_bytes()[..length]);
+    length
+});

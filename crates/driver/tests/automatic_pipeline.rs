@@ -11,7 +11,8 @@ use lxopt::ir::{Function, Module};
 use lxopt::pass::{Pipeline, Settings, Target};
 use lxopt_interp::{Inputs, Tolerance};
 use lxopt_testkit::{
-    Features, assert_results_within, random_function, sample_inputs, seeds, with_random_directives,
+    Features, assert_results_within, assert_same_where_defined, mutated, random_function,
+    sample_inputs, seeds, with_random_directives,
 };
 
 /// `room` scales the caches.
@@ -137,4 +138,35 @@ fn nested_decisions() {
 #[test]
 fn products_with_temporaries() {
     keeps_every_bit_of(products::random_product, 40, [2, 19, 34]);
+}
+
+#[test]
+fn edited_programs() {
+    let programs: [fn(u64) -> String; 10] = [
+        decisions::random_decisions,
+        filters::random_filter,
+        products::random_product,
+        recurrences::random_batch,
+        recurrences::random_grid,
+        recurrences::random_table,
+        streams::random_channels,
+        streams::random_fields,
+        triangles::random_factorization,
+        triangles::random_solve,
+    ];
+    let mut compared = 0;
+    for seed in seeds(40) {
+        let written =
+            lxopt_testkit::parse_function(&programs[seed as usize % programs.len()](seed));
+        let before = (0..=seed % 3).fold(written, |own, edit| mutated(&own, 3 * seed + edit));
+        let sizes = [2, 9, 27].map(|size| Inputs {
+            size,
+            spread: 3 * (seed % 2) as i64,
+            seed,
+            ..Inputs::default()
+        });
+        let after = optimized(&before, seed / 10, if seed % 7 < 2 { 1 } else { 16 });
+        compared += assert_same_where_defined(&before, &after, 2_000_000, sizes);
+    }
+    assert!(compared > 0, "every edit broke its program");
 }

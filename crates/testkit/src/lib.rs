@@ -13,6 +13,7 @@
 mod directives;
 mod features;
 mod generate;
+mod mutate;
 mod results;
 mod span;
 
@@ -22,7 +23,10 @@ use lxopt_pass::{PassInfo, Pipeline, RunError, Settings};
 pub use directives::with_random_directives;
 pub use features::Features;
 pub use generate::random_function;
-pub use results::{assert_results_within, assert_same_results, sample_inputs};
+pub use mutate::mutated;
+pub use results::{
+    assert_results_within, assert_same_results, assert_same_where_defined, sample_inputs,
+};
 
 fn number_from_environment(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;

@@ -31,6 +31,26 @@ pub fn assert_results_within(
     }
 }
 
+/// The same as [`assert_same_results`] on those of `inputs` with which `before` ends within `steps` and without a fault.
+/// Gives their number.
+#[track_caller]
+pub fn assert_same_where_defined(
+    before: &Function,
+    after: &Function,
+    steps: u64,
+    inputs: impl IntoIterator<Item = Inputs>,
+) -> usize {
+    let is_defined = |inputs: &Inputs| {
+        let interpreter = Interpreter { step_limit: steps, ..Interpreter::default() };
+        Arguments::generate(before, inputs)
+            .is_ok_and(|mut own| interpreter.run(before, &mut own).is_ok())
+    };
+    let defined: Vec<_> = inputs.into_iter().filter(is_defined).collect();
+    let count = defined.len();
+    assert_results_within(before, after, Tolerance::Exact, defined);
+    count
+}
+
 fn compare(
     before: &Function,
     after: &Function,
