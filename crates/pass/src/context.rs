@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use lxopt_ir::{Diagnostic, Function, Span};
 
 use crate::Target;
@@ -88,9 +89,9 @@ impl Context {
         self.report.borrow_mut().extend([line.as_ref(), "\n"]);
     }
 
-    /// Hands over the remarks and warnings so far.
+    /// Hands over the remarks and warnings so far. What was said of several copies of one loop is there once.
     pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
-        self.diagnostics.take()
+        self.diagnostics.take().into_iter().unique().collect()
     }
 
     /// Hands over the reported lines so far.
