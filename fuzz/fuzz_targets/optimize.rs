@@ -15,7 +15,9 @@ const TARGETS: [&str; 5] =
 const SIZES: [i64; 2] = [5, 19];
 
 fuzz_target!(|text: &str| -> Corpus {
-    let Ok(before) = lxopt::ir::parse(text) else { return Corpus::Reject };
+    // Without this promise, a program that came from C can be compared too.
+    let cleared = if text.len() % 2 == 0 { &text.replace("#[uninit]", "") } else { text };
+    let Ok(before) = lxopt::ir::parse(cleared) else { return Corpus::Reject };
     let registry = lxopt::registry();
     // Without its thresholds, it also transforms nests that are small enough to interpret.
     let passes = registry.pipeline("O3").expect("the pipeline exists");
@@ -35,8 +37,9 @@ fuzz_target!(|text: &str| -> Corpus {
 });
 
 fn compare((before, after): (&Function, &Function)) {
-    // These may differ between two right programs.
-    let has_freedom = ["address", "threads", "reassociate", "schedule", "spmd", "@"];
+    // These may differ between two right programs, or make promises that the interpreter cannot check.
+    let has_freedom =
+        ["uninit", "strides", "address", "threads", "reassociate", "schedule", "spmd", "@"];
     let text = before.to_string().replacen('@', "", 1);
     if has_freedom.iter().any(|word| text.contains(word)) {
         return;
