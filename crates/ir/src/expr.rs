@@ -273,10 +273,16 @@ impl Expr {
         self.any(&|expr| expr.named_var() == Some(var))
     }
 
-    /// Whether this node divides or shifts by something other than a literal, which may be an error.
-    pub fn has_unknown_divisor(&self) -> bool {
-        matches!(self, Self::Binary(op, _, by)
-            if (op.is_division() || matches!(op, BinaryOp::Shl | BinaryOp::Shr)) && by.as_int().is_none())
+    /// Whether this node divides or shifts by something other than a literal that is in range, which may be an error.
+    pub fn has_doubtful_divisor(&self) -> bool {
+        let Self::Binary(op, _, by) = self else { return false };
+        match (op, &**by) {
+            (BinaryOp::Shl | BinaryOp::Shr, Self::Int(count, scalar)) => {
+                !(0..8 * scalar.bytes() as i64).contains(count)
+            }
+            (BinaryOp::Shl | BinaryOp::Shr, _) => true,
+            _ => op.is_division() && by.as_int().is_none_or(|by| by == 0),
+        }
     }
 
     /// Whether it reads an array.

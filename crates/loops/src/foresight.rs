@@ -101,7 +101,7 @@ impl<'a> Foresight<'a> {
         let is_out_of_reach = |node: &Expr| match node {
             Expr::Var(var) => self.definitions.contains_key(var),
             Expr::Binary(op, _, by) if op.is_division() => !is_positive(by),
-            Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, by) => by.as_int().is_none(),
+            Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, ..) => node.has_doubtful_divisor(),
             Expr::Cast(_, operand) => self.function.type_of(operand).scalar.is_float(),
             _ => matches!(node, Expr::Load(_) | Expr::Address(_) | Expr::Call(..)),
         };

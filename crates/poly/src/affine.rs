@@ -104,7 +104,7 @@ impl Translator<'_> {
     pub fn is_invariant(&self, expr: &Expr) -> bool {
         !expr.any(&|node| match node {
             Expr::Var(var) => self.iterators.contains(var) || (self.varies)(*var),
-            Expr::Binary(..) => node.has_unknown_divisor(),
+            Expr::Binary(..) => node.has_doubtful_divisor(),
             Expr::Cast(_, operand) => self.function.type_of(operand).scalar.is_float(),
             Expr::Load(_) | Expr::Address(_) | Expr::Call(..) => true,
             _ => false,

@@ -105,7 +105,7 @@ impl Planner<'_, '_> {
         let has_directive = stmt.any(&|inner| matches!(inner.kind, StmtKind::Directive(_)));
         let header_reads = stmt.kind.exprs().into_iter().any(|expr| expr.has_load());
         let is_opaque = |expr: &Expr| {
-            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_unknown_divisor())
+            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_doubtful_divisor())
         };
         match &stmt.kind {
             StmtKind::Directive(_) => Ok(Vec::new()),

@@ -33,7 +33,7 @@ pub(crate) fn simplified(function: &Function) -> Planned<Function> {
     let (mut result, assigned) = (function.clone(), function.assigned());
     let mut sizes: IndexMap<VarId, Expr> = IndexMap::new();
     let is_unknown = |node: &Expr| match node {
-        Expr::Binary(..) => node.has_unknown_divisor(),
+        Expr::Binary(..) => node.has_doubtful_divisor(),
         Expr::Load(_) | Expr::Call(..) => true,
         _ => node
             .named_var()

@@ -185,7 +185,7 @@ fn lift_tuples(mut stmt: Stmt, function: &mut Function) -> Option<Stmt> {
 fn guard_each(block: Block, test: &Expr) -> Option<Block> {
     let guarded = |mut stmt: Stmt| {
         let may_fault = |expr: &Expr| {
-            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_unknown_divisor())
+            expr.any(&|node| matches!(node, Expr::Load(_)) || node.has_doubtful_divisor())
         };
         match (stmt.attrs.remove(attr::SCHEDULE), &stmt.kind) {
             (_, StmtKind::Decl(_)) => None,

@@ -129,6 +129,15 @@ impl Recurrences {
             }
             forms.insert(counter, form);
         }
+        // A flip-flop reads its partners as they were before the loop, and only solved counters stay so.
+        while let Some(position) = forms.values().position(|form| {
+            let Form::FlipFlop(odd) = form else { return false };
+            let mut partners =
+                odd.vars().into_iter().filter_map(|var| self.symbols.get(var)?.named_var());
+            partners.any(|var| self.changed.contains(&var) && !forms.contains_key(&var))
+        }) {
+            forms.shift_remove_index(position);
+        }
         Some(forms).filter(|forms| !forms.is_empty())
     }
 

@@ -98,7 +98,7 @@ fn simplify(function: &mut Function, context: &Context) {
 /// Whether evaluating `expr` where the program does not could be an error, or give another value.
 fn is_risky(expr: &Expr) -> bool {
     expr.any(&|node| match node {
-        Expr::Binary(..) => node.has_unknown_divisor(),
+        Expr::Binary(..) => node.has_doubtful_divisor(),
         Expr::Cast(to, _) => to.is_integer(),
         _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Address(_) | Expr::Threads),
     })

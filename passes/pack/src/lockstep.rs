@@ -55,13 +55,18 @@ fn either_way_round(
     scope: &Scope,
     context: &Context,
 ) -> Result<Option<Block>, GaveUp> {
-    let mut attempt =
-        |stmt: &Stmt| rewrite(stmt, function, scope, context, &Solver::new(crate::BUDGET));
-    if let Some(block) = attempt(stmt)? {
+    let mut attempt = |stmt: &Stmt, may_spare_last| {
+        let Some(counted) = candidate(stmt, may_spare_last, function, scope) else {
+            return Ok(None);
+        };
+        rewrite(stmt, counted, function, scope, context, &Solver::new(crate::BUDGET))
+    };
+    if let Some(block) = attempt(stmt, true)? {
         return Ok(Some(block));
     }
     let Some(other) = interchanged(stmt) else { return Ok(None) };
-    let Some(mut block) = attempt(&other)? else { return Ok(None) };
+    // The interchange is legal only if the last iteration is independent too.
+    let Some(mut block) = attempt(&other, false)? else { return Ok(None) };
     // The iterations that are left over keep their old order.
     let rest = block.pop().and_then(|rest| interchanged(&rest));
     block.push(rest.expect("it was interchanged before"));
@@ -80,12 +85,12 @@ fn interchanged(outer: &Stmt) -> Option<Stmt> {
 
 fn rewrite(
     stmt: &Stmt,
+    counted: Loop,
     function: &mut Function,
     scope: &Scope,
     context: &Context,
     solver: &Solver,
 ) -> Result<Option<Block>, GaveUp> {
-    let Some(counted) = candidate(stmt, function, scope) else { return Ok(None) };
     let (span, target) = (stmt.span, &context.settings.target);
     let mut leaves = Vec::new();
     lxopt_ir::walk(&counted.body, &mut |own| leaves.extend(header_alone(own)));
@@ -169,7 +174,12 @@ fn rewrite(
 }
 
 /// The loop as the lanes would run it: with its positions spelled out, and without its last iteration if that does more.
-fn candidate(stmt: &Stmt, function: &Function, scope: &Scope) -> Option<Loop> {
+fn candidate(
+    stmt: &Stmt,
+    may_spare_last: bool,
+    function: &Function,
+    scope: &Scope,
+) -> Option<Loop> {
     let mut counted = stmt.as_loop().filter(|own| own.step.as_int() == Some(1))?.clone();
     let is_plain = |own: &Stmt| {
         own.attrs.iter().all(|attribute| attribute.name == attr::UNINIT)
@@ -192,7 +202,8 @@ fn candidate(stmt: &Stmt, function: &Function, scope: &Scope) -> Option<Loop> {
     let is_last = |test: &&Expr| matches!(test, Expr::Binary(BinaryOp::Eq, own, value) if **own == counted.var.into() && tidy((**value).clone(), function) == last);
     let (mut body, mut spares_last) = (counted.body.clone(), false);
     simplify(&mut body, function, scope, &mut |own| {
-        let is_for_last = matches!(&own.kind, StmtKind::If(branch)
+        let is_for_last = may_spare_last
+            && matches!(&own.kind, StmtKind::If(branch)
             if branch.otherwise.is_empty() && branch.test.unchain(BinaryOp::And).iter().any(is_last));
         spares_last |= is_for_last;
         is_for_last

@@ -2,7 +2,7 @@
 
 mod next_rows;
 
-use lxopt_ir::{Access, BinaryOp, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
+use lxopt_ir::{Access, Expr, Function, Layout, Loop, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, OptionKind, OptionSpec, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Scope, gap_in_row, most_trips, rewrite_loops, tidy};
 
@@ -51,13 +51,7 @@ fn run(function: &mut Function, options: &Options, _: &Context) -> PassResult {
 
 /// Whether evaluating this node where the program does not could be an error.
 fn may_fault(node: &Expr) -> bool {
-    match node {
-        Expr::Binary(op, _, by) => {
-            (op.is_division() || matches!(op, BinaryOp::Shl | BinaryOp::Shr))
-                && by.as_int().is_none()
-        }
-        _ => matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Cast(..)),
-    }
+    node.has_doubtful_divisor() || matches!(node, Expr::Load(_) | Expr::Call(..) | Expr::Cast(..))
 }
 
 /// What the body touches of the arguments, at addresses that can be computed for any iteration.

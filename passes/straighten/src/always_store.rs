@@ -2,21 +2,21 @@
 //!
 //! That is done only where the region is sure to write the cell anyway, so no other thread may be reading it.
 
-use std::collections::HashMap;
-
-use lxopt_ir::{Access, Assign, Expr, Function, Role, Span, Stmt, StmtKind};
+use lxopt_ir::{Assign, Expr, Function, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, Outcome, PassResult};
 use lxopt_poly::{Model, Reference, Statement, for_each_region, name_extrema, vars};
 use lxopt_sets::{Conj, GaveUp, Set, Solver};
 
 use crate::rewrite_bodies;
 use crate::speculate::{BUDGET, always_ends, tests_position};
+use crate::verdicts::Verdicts;
 
 pub(crate) fn always_store(function: &mut Function, context: &Context) -> PassResult {
-    if !function.body.iter().any(|stmt| stmt.any(&|own| tested_update(own, function).is_some())) {
+    let mut written = Verdicts::new(function, |own| tested_update(own, function).is_some());
+    if written.is_empty() {
         return Ok(Outcome::Unchanged);
     }
-    let written = written_anyway(function);
+    find_written_anyway(function, &mut written);
     rewrite_bodies(function, |function, scope, body| {
         // In a loop that the user put on threads, the test may be what keeps them apart.
         if scope.is_threaded() {
@@ -24,7 +24,7 @@ pub(crate) fn always_store(function: &mut Function, context: &Context) -> PassRe
         }
         let choice = |stmt: &Stmt| {
             let (test, update) = tested_update(stmt, function)?;
-            written.get(&(stmt.span, update.target.clone())).filter(|&&is_written| is_written)?;
+            written.is_safe(stmt.span, &update.target).then_some(())?;
             let old = function.read(&update.target);
             let message = format!("'{}' is stored whatever its test says", function.show(&old));
             context.remark(stmt.span, message);
@@ -56,8 +56,7 @@ fn tested_update<'a>(stmt: &'a Stmt, function: &Function) -> Option<(&'a Expr, &
 }
 
 /// For each such update, whether many of its instances share a cell, and its region is sure to write all those cells.
-fn written_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
-    let mut written = HashMap::new();
+fn find_written_anyway(function: &Function, written: &mut Verdicts) {
     for_each_region(function, &mut |region| {
         let (model, solver, ends) = (Model::of(region), Solver::new(BUDGET), always_ends(region));
         for statement in model
@@ -65,16 +64,15 @@ fn written_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
             .iter()
             .filter(|own| tested_update(&own.stmt, region.function).is_some())
         {
-            for store in statement.references.iter().filter(|own| own.writes) {
+            let stores = statement.references.iter().filter(|own| own.writes).map(|store| {
                 let is_written = ends
                     && store.moving_subscripts() < statement.depth()
                     && is_covered(&model, statement, store, &solver) == Ok(true);
-                *written.entry((statement.stmt.span, store.place.clone())).or_insert(true) &=
-                    is_written;
-            }
+                (store.place.clone(), is_written)
+            });
+            written.add(statement.stmt.span, stores);
         }
     });
-    written
 }
 
 fn is_covered(

@@ -11,6 +11,7 @@ mod settle;
 mod speculate;
 mod unroll;
 mod untile;
+mod verdicts;
 
 pub use gather::GATHER;
 pub use merge::MERGE_UPDATES;

@@ -3,11 +3,9 @@
 //! A declared shape alone does not show that: C lets an array argument be null or shorter while no test lets the loop
 //! reach it. So the array must be touched at that row or beyond it whichever way the tests go.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Assign, BinaryOp, Block, Expr, Function, Layout, Span, Stmt, StmtKind, Type, VarId,
+    Access, Assign, BinaryOp, Block, Expr, Function, Layout, Stmt, StmtKind, Type, VarId,
 };
 use lxopt_pass::{Context, Options, Outcome, PassInfo, PassResult};
 use lxopt_poly::{Model, Region, Scope, Symbols, Translator, for_each_region, gap, tidy, vars};
@@ -15,6 +13,7 @@ use lxopt_sets::{Aff, Constraint, GaveUp, Set, Solver};
 
 use crate::always_store::always_store;
 use crate::rewrite_bodies;
+use crate::verdicts::Verdicts;
 
 /// `--speculate`.
 pub const SPECULATE: PassInfo = PassInfo {
@@ -66,8 +65,7 @@ fn load_first(function: &mut Function, context: &Context) -> PassResult {
                 .iter()
                 .filter(|&load| {
                     loads.len() <= MOST_LOADS
-                        && (is_between(load, &rows, function)
-                            || reached.get(&(stmt.span, load.clone())) == Some(&true))
+                        && (is_between(load, &rows, function) || reached.is_safe(stmt.span, load))
                         && stays_in_row(load, function, scope)
                 })
                 .collect_vec();
@@ -161,14 +159,14 @@ fn is_between(load: &Access, rows: &[Access], function: &Function) -> bool {
 }
 
 /// For each load under a test, whether its row always lies between the array's first and one that its region is sure to touch.
-fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
-    let mut reached = HashMap::new();
+fn reached_anyway(function: &Function) -> Verdicts {
     let is_tested = |stmt: &Stmt| {
         let mut loads = Vec::new();
         stmt.kind.exprs().into_iter().for_each(|expr| tested(expr, false, function, &mut loads));
-        !loads.is_empty()
+        !loads.is_empty() && stmt.kind.blocks().is_empty()
     };
-    if !function.body.iter().any(|stmt| stmt.any(&is_tested)) {
+    let mut reached = Verdicts::new(function, is_tested);
+    if reached.is_empty() {
         return reached;
     }
     for_each_region(function, &mut |region| {
@@ -176,9 +174,10 @@ fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
         let ends = always_ends(region);
         for id in model.statements.indices() {
             let statement = model.statements[id].clone();
-            for load in
-                statement.references.iter().filter(|own| !own.is_exact && !statement.is_compound())
-            {
+            if !is_tested(&statement.stmt) {
+                continue;
+            }
+            let loads = statement.references.iter().filter(|own| !own.is_exact).map(|load| {
                 let origin = region
                     .scope
                     .shapes
@@ -196,9 +195,9 @@ fn reached_anyway(function: &Function) -> HashMap<(Span, Access), bool> {
                     }
                     _ => false,
                 };
-                *reached.entry((statement.stmt.span, load.place.clone())).or_insert(true) &=
-                    is_reached;
-            }
+                (load.place.clone(), is_reached)
+            });
+            reached.add(statement.stmt.span, loads);
         }
     });
     reached

@@ -10,7 +10,7 @@ use crate::Site;
 use crate::register_tile::{Tile, tidy_subscripts, unmarked_around};
 use crate::relay::{self, read_from};
 use crate::survey::unconditional_loads;
-use crate::tile_shape::{ascending, loop_of, stores_under_test};
+use crate::tile_shape::{ascending, loop_of};
 use crate::transpose::{Order, by_squares};
 
 /// One copy of the body: a row, and a vector of lanes in it.
@@ -35,12 +35,12 @@ impl Site<'_> {
             .into_iter()
             .cartesian_product(vectors)
             .map(|(row, (first_lane, mask))| Slot { row, first_lane, mask });
-        let (mut body, mut stores) = (Vec::new(), Vec::new());
+        let (mut body, mut storing) = (Vec::new(), Vec::new());
         for slot in slots {
             let [load, step, store] = self.slot(tile, &slot);
             block.extend(load);
             body.extend(step);
-            stores.extend(store);
+            storing.extend(store);
         }
         let mut around = tile.nest.around.iter().rev();
         if let Some(innermost) =
@@ -54,7 +54,7 @@ impl Site<'_> {
             body = squares.unwrap_or_else(|| vec![innermost]);
         }
         block.extend(around.fold(body, |body, outer| vec![unmarked_around(outer, body)]));
-        block.extend(stores);
+        block.extend(storing);
         // With no lane at all, not even what the lanes share may be read.
         let runs =
             tile.nest.vector().filter(|_| is_masked).and_then(|vector| self.runs(loop_of(vector)));
@@ -91,10 +91,11 @@ impl Site<'_> {
     fn flag_store(&mut self, place: &Access, parts: &mut [Block; 3], span: Span) -> VarId {
         let is_set = self.function.new_local("is_set", lxopt_ir::Scalar::Bool, None);
         parts[0].push(Stmt::define(is_set, Expr::bool(false), span));
-        for stmt in parts[1].iter_mut().filter(|stmt| stmt.any(&|own| own.target() == Some(place)))
-        {
-            stmt.kind.blocks_mut()[0].push(Stmt::set(is_set, Expr::bool(true), span));
-        }
+        lxopt_ir::walk_mut(&mut parts[1], &mut |stmt| {
+            for arm in stmt.kind.blocks_mut().into_iter().filter(|arm| stores(arm, place)) {
+                arm.push(Stmt::set(is_set, Expr::bool(true), span));
+            }
+        });
         is_set
     }
 
@@ -114,10 +115,14 @@ impl Site<'_> {
             );
             let (mut first, mut store) =
                 (self.function.read(place), Stmt::assign(place.clone(), cell.into(), tile.span));
-            if body.iter().all(|stmt| stmt.target() != Some(place)) {
-                let test = body.iter().position(|stmt| stores_under_test(stmt).contains(&place));
+            if !stores(body, place) {
+                // Cells share a flag only if the same arms store them.
+                let mut arms = Vec::new();
+                lxopt_ir::walk(body, &mut |stmt| {
+                    arms.extend(stmt.kind.blocks().into_iter().map(|arm| stores(arm, place)))
+                });
                 let is_set = *flags
-                    .entry(test)
+                    .entry(arms)
                     .or_insert_with(|| self.flag_store(place, &mut parts, tile.span));
                 store = Stmt::branch(is_set.into(), vec![store], Vec::new(), tile.span);
                 if !unconditional_loads(body).contains(place) {
@@ -144,4 +149,9 @@ impl Site<'_> {
         let mut widener = self.widened(&counted, first, tile.lanes, slot.mask.clone());
         parts.map(|part| widener.block(&part, None))
     }
+}
+
+/// Whether a statement of `block` itself assigns `place`.
+fn stores(block: &[Stmt], place: &Access) -> bool {
+    block.iter().any(|stmt| stmt.target() == Some(place))
 }

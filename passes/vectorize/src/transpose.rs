@@ -49,7 +49,7 @@ pub(crate) fn by_squares(
         matches!(walk(place, function), Walk::Forward | Walk::Backward)
             && !place.subscripts.iter().any(Expr::has_load)
     };
-    let gathers = gathers(body, lanes)
+    let gathers = gathers(body, lanes, function)
         .into_iter()
         .filter(|own| own.iter().map(|place| walk(place, function)).all_equal())
         .filter(|own| {
@@ -219,9 +219,22 @@ fn gathered(expr: &Expr, lanes: usize) -> Option<Vec<Access>> {
         .collect()
 }
 
-fn gathers(body: &[Stmt], lanes: usize) -> Vec<Vec<Access>> {
+/// The gathers that `body` is sure to make. One in an arm of a scalar test may be out of bounds.
+fn gathers(body: &[Stmt], lanes: usize, function: &Function) -> Vec<Vec<Access>> {
+    let mut open =
+        body.iter().rev().flat_map(|stmt| stmt.kind.exprs().into_iter().rev()).collect_vec();
     let mut found = Vec::new();
-    body.iter().for_each(|stmt| stmt.walk_exprs(&mut |node| found.extend(gathered(node, lanes))));
+    while let Some(expr) = open.pop() {
+        found.extend(gathered(expr, lanes));
+        match expr {
+            Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _)
+                if !function.type_of(test).is_vector() =>
+            {
+                open.push(test)
+            }
+            _ => open.extend(expr.operands().into_iter().rev()),
+        }
+    }
     found.into_iter().unique().collect()
 }
 

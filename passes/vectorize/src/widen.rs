@@ -14,8 +14,8 @@ use lxopt_poly::{Scope, tidy};
 use crate::survey::{Walk, collect_loads, inputs, stride, unconditional_loads};
 use crate::tests_by_name::Namer;
 
-/// Each further test would double the size of the masks, or more.
-const MOST_UNNAMED_TESTS: usize = 2;
+/// Each further test could multiply the size of the masks by the number of lanes.
+const MOST_UNNAMED_TESTS: usize = 1;
 
 /// Widens the body of one loop.
 pub struct Widener<'a> {
@@ -97,10 +97,17 @@ impl<'a> Widener<'a> {
         let deepest =
             |own: &[&Expr]| own.iter().map(|own| self.masking_tests(own)).max().unwrap_or(0);
         match expr {
+            _ if !self.differs(expr) => 0,
+            Expr::Select(test, ..) if !self.differs(test) && self.is_position_test(test) => {
+                deepest(&operands[1..])
+            }
             Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
                 let masks = operands[1..].iter().any(|arm| self.may_fault(arm));
+                // A gather is as long as a test that is copied for each lane.
+                let gathers = test.any(&|node| matches!(node, Expr::Load(own) if self.walk(own, None) == Walk::Scattered));
                 self.masking_tests(test)
-                    + usize::from(masks && self.differs(test))
+                    + usize::from(masks)
+                    + usize::from(masks && gathers)
                     + deepest(&operands[1..])
             }
             Expr::Load(_) => 0,
@@ -339,7 +346,7 @@ impl<'a> Widener<'a> {
         expr.any(&|node| match node {
             Expr::Load(place) => !self.always_read.contains(place),
             Expr::Binary(op, _, by) if op.is_division() => {
-                by.as_int().is_none() && self.function.type_of(by).scalar.is_integer()
+                node.has_doubtful_divisor() && self.function.type_of(by).scalar.is_integer()
             }
             _ => !self.risky_operands(node).is_empty(),
         })
@@ -380,7 +387,7 @@ impl<'a> Widener<'a> {
             Expr::Binary(BinaryOp::Shl, left, _) if self.function.type_of(left) == Type::INDEX => {
                 vec![0, 1]
             }
-            Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, count) if count.as_int().is_none() => {
+            Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, ..) if expr.has_doubtful_divisor() => {
                 vec![1]
             }
             Expr::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _)

@@ -103,8 +103,11 @@ impl Closure {
 
     /// Whether `place` has one subscript for each axis, at a constant offset, and otherwise stays where it is.
     fn is_cell(&self, place: &Access, model: &Model) -> bool {
+        // What could stand before the body is still out of reach outside it, and may follow the pivot.
+        let declared = model.preamble.iter().flat_map(Stmt::declared).collect_vec();
         let moves = |subscript: &&Expr| {
-            let mut changing = model.varying.iter().chain(&self.axes).chain([&self.pivot]);
+            let mut changing =
+                model.varying.iter().chain(&declared).chain(&self.axes).chain([&self.pivot]);
             subscript.has_load() || changing.any(|&var| subscript.mentions(var))
         };
         let iterator = |subscript: &Expr| match subscript {

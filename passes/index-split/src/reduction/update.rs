@@ -53,8 +53,7 @@ pub(super) fn check_lazy_operands(
             let is_safe = match node {
                 Expr::Load(place) => is_in_bounds(model, id, place, function, scope, solver)?,
                 Expr::Binary(op, _, right) if op.is_division() => right.as_int() > Some(0),
-                Expr::Binary(BinaryOp::Shl | BinaryOp::Shr, _, count) => count.as_int().is_some(),
-                _ => true,
+                _ => !node.has_doubtful_divisor(),
             };
             if !is_safe {
                 return Err(Refusal(format!(
