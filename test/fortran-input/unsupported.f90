@@ -139,3 +139,28 @@ recursive subroutine again(x)
   ! expected-error @below {{recursive calls are not supported}}
   call again(x)
 end
+
+module rivals
+  interface sqrt
+    module procedure first
+  end interface
+contains
+  function first(x)
+    first = x + 1
+  end function
+  function second(x)
+    second = x + 2
+  end function
+end module
+
+subroutine renames(x)
+  use rivals, only: first => second
+  ! expected-error @below {{renamed procedures are not supported}}
+  x = first(x)
+end
+
+subroutine extends(x)
+  use rivals
+  ! expected-error @below {{'sqrt' is no array, no function of this file and no supported intrinsic}}
+  x = sqrt(x)
+end

@@ -5,6 +5,9 @@ use lxopt_ir::{BinaryOp, Diagnostic, Span};
 
 use crate::Result;
 
+/// No name of a program has a blank.
+pub const SELECTOR: &str = "the selector";
+
 #[derive(Default)]
 pub struct File {
     pub procedures: IndexMap<String, Unit>,
@@ -35,6 +38,9 @@ pub struct Contents {
     pub entities: IndexMap<String, Entity>,
     /// Whether a `SAVE` without names covers every local.
     pub saves_all: bool,
+    /// Whether each name that `PUBLIC` or `PRIVATE` lists is private, and whether the others are.
+    pub is_private: IndexMap<String, bool>,
+    pub hides_others: bool,
     pub mappings: Vec<Mapping>,
     pub body: Vec<Stmt>,
 }
@@ -127,6 +133,8 @@ pub enum StmtKind {
     Assign(Expr, Expr),
     Call(String, Vec<Arg>),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
+    /// A selector, and a chain of tests in which [`SELECTOR`] stands for its value.
+    Select(Expr, Vec<Stmt>),
     Where(Expr, Vec<Stmt>, Vec<Stmt>),
     Forall(Indices, Vec<Stmt>),
     Do(Do),
@@ -187,6 +195,13 @@ pub struct Align {
     pub cell: Option<Vec<Arg>>,
     /// Fortran D's `ALIGN A WITH E` matches equal subscripts, where HPF matches first with first.
     pub matches_subscripts: bool,
+}
+
+impl Contents {
+    /// Whether a `USE` of this module can reach `name`.
+    pub fn exports(&self, name: &str) -> bool {
+        !self.is_private.get(name).unwrap_or(&self.hides_others)
+    }
 }
 
 impl Expr {
@@ -262,7 +277,9 @@ impl Stmt {
         let mut exprs = match &self.kind {
             StmtKind::Assign(target, value) => vec![target, value],
             StmtKind::Call(_, args) => args.iter().flat_map(Arg::exprs).collect(),
-            StmtKind::If(test, ..) | StmtKind::Where(test, ..) => vec![test],
+            StmtKind::If(test, ..) | StmtKind::Select(test, _) | StmtKind::Where(test, ..) => {
+                vec![test]
+            }
             StmtKind::Forall(Indices { mask: test, .. }, _)
             | StmtKind::Do(Do {
                 control: Control::While(test) | Control::Concurrent(Indices { mask: test, .. }),
@@ -284,7 +301,9 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
                 walk(then, visit);
                 walk(otherwise, visit);
             }
-            StmtKind::Forall(_, body) | StmtKind::Do(Do { body, .. }) => walk(body, visit),
+            StmtKind::Select(_, body)
+            | StmtKind::Forall(_, body)
+            | StmtKind::Do(Do { body, .. }) => walk(body, visit),
             _ => {}
         }
     }

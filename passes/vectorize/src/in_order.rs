@@ -39,8 +39,16 @@ impl Site<'_> {
         model: &Model,
         dependences: &[Dependence],
     ) -> Result<Option<Expr>, GaveUp> {
-        // The arms of a test may become one statement.
-        if counted.body.iter().any(|stmt| !stmt.kind.blocks().is_empty()) {
+        // The arms of a test may become one statement, and a scatter reads each lane's subscripts only as it stores.
+        let reads_as_it_stores = |stmt: &Stmt| {
+            stmt.target()
+                .is_some_and(|target| target.subscripts.iter().any(|own| own.mentions(target.var)))
+        };
+        if counted
+            .body
+            .iter()
+            .any(|stmt| !stmt.kind.blocks().is_empty() || reads_as_it_stores(stmt))
+        {
             return Ok(None);
         }
         let (lanes, mut when) = (self.lanes(&counted.body) as i64, Set::empty());

@@ -48,9 +48,15 @@ impl Site<'_> {
                 .filter(|own| own.writes && own.place.var == target.var)
                 .count()
                 == 1;
+            let is_placed_by_data = target.subscripts.iter().any(|own| {
+                own.has_load()
+                    || own.any(&|node| {
+                        node.named_var().is_some_and(|var| lxopt_ir::declares(body, var))
+                    })
+            });
             let mut loads = Vec::new();
-            for distance in (1..=LONGEST_RELAY as i64)
-                .take_while(|_| is_only_store && !target.subscripts.iter().any(Expr::has_load))
+            for distance in
+                (1..=LONGEST_RELAY as i64).take_while(|_| is_only_store && !is_placed_by_data)
             {
                 let earlier = at(
                     target,

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Scalar, Span, Stmt, StmtKind,
-    Type, UnaryOp, VarId, as_select,
+    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Role, Scalar, Span, Stmt,
+    StmtKind, Type, UnaryOp, VarId, as_select,
 };
 use lxopt_poly::{Scope, tidy};
 
@@ -324,14 +324,26 @@ impl<'a> Widener<'a> {
             .step_of(left)?
             .checked_sub(self.step_of(right)?)
             .filter(|step| step.abs() == 1 && self.lanes > 4)?;
-        let gap = self
-            .uniform(&tidy(self.in_lane(right, 0) - self.in_lane(left, 0), self.function), taken);
         let reach = self.lanes as i64;
-        let near = Expr::binary(
-            BinaryOp::Min,
-            Expr::binary(BinaryOp::Max, gap, (-reach).into()),
-            reach.into(),
-        );
+        let within_reach = |value, of: Expr| {
+            let [least, most] = [-reach, reach].map(|by| tidy(of.clone() + by, self.function));
+            Expr::binary(BinaryOp::Min, Expr::binary(BinaryOp::Max, value, least), most)
+        };
+        let is_data = |side: &Expr| {
+            side.has_load()
+                || side.any(&|node| {
+                    node.named_var().is_some_and(|var| self.function.vars[var].role == Role::Local)
+                })
+        };
+        let [left, right] = [left, right].map(|side| (self.in_lane(side, 0), is_data(side)));
+        // Data may be so large that their distance from a position overflows.
+        let gap = match (left, right) {
+            ((_, true), (_, true)) => return None,
+            ((left, true), (right, _)) => right.clone() - within_reach(left, right),
+            ((left, _), (right, true)) => within_reach(right, left.clone()) - left,
+            ((left, _), (right, _)) => tidy(right - left, self.function),
+        };
+        let near = within_reach(self.uniform(&gap, taken), 0.into());
         let moves =
             Expr::Vector((0..reach).map(|lane| Expr::Int(lane * step, Scalar::I32)).collect());
         Some(Expr::binary(op, moves, near.cast(Scalar::I32).splat(self.lanes)))

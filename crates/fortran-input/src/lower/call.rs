@@ -42,9 +42,9 @@ impl<'a> Lowerer<'a> {
         args: &'a [Arg],
         span: Span,
     ) -> Result<Value> {
-        let is_users = self.scope.entity(name).is_some_and(|entity| entity.is_external)
+        let is_users = self.visible_entity(name).is_some_and(|entity| entity.is_external)
             || self.scope.is_dummy(name)
-            || self.file.procedures.get(name).is_some_and(|unit| unit.host.is_some());
+            || self.module_procedure(name).is_some();
         if !is_users && let Some(value) = self.intrinsic(name, args, span)? {
             return Ok(value);
         }
@@ -91,8 +91,10 @@ impl<'a> Lowerer<'a> {
         self.convert(value, ty, span)
     }
 
-    fn callee(&self, name: &str, is_function: bool, span: Span) -> Result<&'a Unit> {
-        match self.file.procedures.get(name) {
+    fn callee(&self, name: &'a str, is_function: bool, span: Span) -> Result<&'a Unit> {
+        let external = self.file.procedures.get(name).filter(|unit| unit.host.is_none());
+        match self.module_procedure(name).or(external) {
+            _ if self.is_renamed(name) => unsupported(span, "renamed procedures"),
             _ if self.scope.is_dummy(name) => unsupported(span, "procedures as arguments"),
             _ if self.scope.unit.name == name || self.callers.contains(&name) => {
                 unsupported(span, "recursive calls")
@@ -227,7 +229,8 @@ impl<'a> Lowerer<'a> {
         start: Vec<Expr>,
     ) -> Result<Binding<'a>> {
         let mut bounds = self.bounds(dims)?;
-        if matches!(dims[0].kind, ArgKind::Triplet([_, None, _])) {
+        let is_assumed_shape = matches!(dims[0].kind, ArgKind::Triplet([_, None, _]));
+        if is_assumed_shape {
             if bounds.len() != actual.bounds.len() {
                 return fail(self.span, format!("'{name}' is given an argument of another rank"));
             }
@@ -237,7 +240,10 @@ impl<'a> Lowerer<'a> {
                 .for_each(|(own, given)| own.extent = given.extent.clone());
         }
         let own = self.first_positions(bounds.len());
-        let lines_up = lines_up(&bounds, &actual.bounds, &start);
+        // Old programs write `X(1)` for `X(*)`.
+        let mut reach = bounds.clone();
+        reach[bounds.len() - 1].extent.take_if(|extent| !is_assumed_shape && *extent == 1.into());
+        let lines_up = lines_up(&reach, &actual.bounds, &start);
         let is_whole = lines_up
             && actual.is_whole
             && own.len() == start.len()

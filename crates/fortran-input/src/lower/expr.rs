@@ -45,7 +45,7 @@ impl<'a> Lowerer<'a> {
                     }
                 })
             }
-            ExprKind::List(items) => self.list(items, span),
+            ExprKind::List(items) => self.list(items, None, span),
         }
     }
 
@@ -169,13 +169,18 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// `[a, b, c]`, in a temporary.
-    fn list(&mut self, items: &'a [ast::Expr], span: Span) -> Result<Value> {
+    /// `[a, b, c]`, in a temporary of type `ty`, or else of the widest of theirs.
+    pub(super) fn list(
+        &mut self,
+        items: &'a [ast::Expr],
+        ty: Option<Scalar>,
+        span: Span,
+    ) -> Result<Value> {
         let values = items.iter().map(|item| self.expr(item)).collect::<Result<Vec<_>>>()?;
         if values.iter().any(|value| !value.shape.is_empty()) {
             return unsupported(span, "arrays inside array constructors");
         }
-        let Some(ty) = values.iter().map(|value| value.ty).max() else {
+        let Some(ty) = ty.or(values.iter().map(|value| value.ty).max()) else {
             return fail(span, "expected a value");
         };
         let array = self.local_array("list", ty, Bounds::of(vec![(values.len() as i64).into()]));

@@ -10,6 +10,7 @@ use super::Lowerer;
 use super::arith::not;
 use super::names::Binding;
 use super::space::Space;
+use super::value::Value;
 use crate::ast::{self, StmtKind as Kind};
 use crate::{Result, fail};
 
@@ -103,6 +104,15 @@ impl<'a> Lowerer<'a> {
             Kind::Call(name, args) => self.call_subroutine(name, args)?,
             Kind::Redistribute(mappings) => self.place(mappings, true)?,
             Kind::If(test, then, otherwise) => return self.branch(test, then, otherwise),
+            Kind::Select(selector, cases) => {
+                let value = self.expr(selector)?;
+                if !value.shape.is_empty() {
+                    return fail(selector.span, "expected a scalar");
+                }
+                let value = Value::scalar(self.settle("selector", value.expr), value.ty);
+                let bindings = vec![(ast::SELECTOR, Binding::Value(value))];
+                return self.shadowing(bindings, |this| this.block(cases));
+            }
             Kind::Do(looping) => return self.do_loop(looping),
             Kind::Return => {
                 return self.jump(self.scope.returned, "'return' belongs in a procedure");

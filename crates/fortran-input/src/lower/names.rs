@@ -111,7 +111,7 @@ impl<'a> Lowerer<'a> {
         let (mut pending, mut seen) = (vec![(self.scope.unit, name)], HashSet::new());
         while let Some((unit, name)) = pending.pop() {
             let Ok(contents) = &unit.contents else { continue };
-            if contents.entities.contains_key(name) {
+            if contents.entities.contains_key(name) || self.contained(unit, name).is_some() {
                 return (!std::ptr::eq(unit, self.scope.unit))
                     .then_some(Import::Module(unit, name));
             }
@@ -125,6 +125,7 @@ impl<'a> Lowerer<'a> {
                     return Some(Import::Kind(kind.1));
                 }
                 let module = self.file.modules.get(&used.module);
+                let module = module.filter(|own| own.contents.iter().all(|own| own.exports(name)));
                 pending.extend(
                     module.filter(|own| seen.insert((&own.name, name))).map(|own| (own, name)),
                 );
@@ -133,15 +134,39 @@ impl<'a> Lowerer<'a> {
         None
     }
 
-    /// Whether `name(…)` is an element or a statement function's value, and so no call.
-    pub(super) fn takes_subscripts(&self, name: &'a str) -> bool {
-        let entity = match self.import(name) {
+    fn contained(&self, module: &Unit, name: &str) -> Option<&'a Unit> {
+        let is_module =
+            self.file.modules.get(&module.name).is_some_and(|own| std::ptr::eq(own, module));
+        self.file
+            .procedures
+            .get(name)
+            .filter(|own| is_module && own.host.as_ref() == Some(&module.name))
+    }
+
+    /// The procedure of a module that `name` means here.
+    pub(super) fn module_procedure(&self, name: &'a str) -> Option<&'a Unit> {
+        let Import::Module(module, name) = self.import(name)? else { return None };
+        self.contained(module, name)
+    }
+
+    /// Whether a `USE` gave `name` to something that has another.
+    pub(super) fn is_renamed(&self, name: &'a str) -> bool {
+        matches!(self.import(name), Some(Import::Module(_, own)) if own != name)
+    }
+
+    /// What the declarations say of `name`, here or in the module that it comes from.
+    pub(super) fn visible_entity(&self, name: &'a str) -> Option<&'a Entity> {
+        match self.import(name) {
             Some(Import::Module(unit, name)) => {
                 unit.contents.iter().find_map(|own| own.entities.get(name))
             }
             _ => self.scope.entity(name),
-        };
-        entity.is_some_and(|entity| entity.dims.is_some())
+        }
+    }
+
+    /// Whether `name(…)` is an element or a statement function's value, and so no call.
+    pub(super) fn takes_subscripts(&self, name: &'a str) -> bool {
+        self.visible_entity(name).is_some_and(|entity| entity.dims.is_some())
             || matches!(self.scope.bindings.get(name), Some(Binding::Formula(..)))
     }
 

@@ -21,6 +21,9 @@ impl Lowerer<'_> {
             (Some((base, exponent)), _) => Expr::float(base.powf(exponent), ty),
             _ if exponent.ty.is_float() => Expr::Math(MathFn::Pow, vec![base, real_exponent]),
             (_, Some(count)) if count >= 0 => self.product(base, count.unsigned_abs()),
+            (_, Some(count)) if ty.is_float() && exponent.ty == Scalar::I64 => {
+                self.product(reciprocal(base, ty), count.unsigned_abs())
+            }
             (_, Some(count)) if ty.is_float() => {
                 reciprocal(self.product(base, count.unsigned_abs()), ty)
             }

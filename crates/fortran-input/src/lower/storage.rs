@@ -203,7 +203,12 @@ impl<'a> Lowerer<'a> {
             );
             return fail(self.span, message);
         }
-        let init = init.map(|init| self.expr(init)).transpose()?;
+        let init = init.map(|init| match &init.kind {
+            // The values of `DATA` may be of several types.
+            ast::ExprKind::List(items) => self.list(items, Some(ty), init.span),
+            _ => self.expr(init),
+        });
+        let init = init.transpose()?;
         match (dims, init) {
             (Some(dims), init) => {
                 let bounds = self.explicit_bounds(name, dims)?;

@@ -156,7 +156,7 @@ impl<'a> Reader<'a, '_> {
         while case.rule() == Rule::case {
             let (body, next) = self.body(node, &ends)?;
             match expr::args(&case)? {
-                Some(values) => cases.push((is_among(&selector, values, case.span())?, body)),
+                Some(values) => cases.push((is_among(values, case.span())?, body)),
                 None => chain = body,
             }
             case = next;
@@ -171,8 +171,7 @@ impl<'a> Reader<'a, '_> {
             chain =
                 vec![Stmt { label: None, span: test.span, kind: StmtKind::If(test, body, chain) }];
         }
-        let always = Expr { kind: ExprKind::Logical(true), span: node.span() };
-        Ok(StmtKind::If(always, chain, Vec::new()))
+        Ok(StmtKind::Select(selector, chain))
     }
 
     fn do_loop(&mut self, node: &Node, promise: Option<Node<'a>>) -> Result<Do> {
@@ -235,7 +234,8 @@ fn indices(node: &Node) -> Result<Indices> {
 }
 
 /// The test of one `CASE`.
-fn is_among(selector: &Expr, values: Vec<Arg>, span: Span) -> Result<Expr> {
+fn is_among(values: Vec<Arg>, span: Span) -> Result<Expr> {
+    let selector = Expr { kind: ExprKind::Name(crate::ast::SELECTOR.into()), span };
     let join = |op, a: Expr, b: Expr| Expr { kind: ExprKind::Binary(op, a.into(), b.into()), span };
     let compare = |op, value| join(op, selector.clone(), value);
     let test = |value: Arg| match value.kind {

@@ -41,6 +41,11 @@ impl Contents {
                 let mappings = self.mapping(node)?;
                 self.mappings.extend(mappings);
             }
+            Rule::access => {
+                let (is_private, names) = (node.text().starts_with("private"), node.names());
+                self.hides_others |= is_private && names.is_empty();
+                self.is_private.extend(names.into_iter().map(|name| (name, is_private)));
+            }
             Rule::no_effect => {}
             _ => return Ok(false),
         }
@@ -48,7 +53,7 @@ impl Contents {
     }
 
     fn describe(&mut self, statement: &Node, node: &Node) -> Result<()> {
-        let entity = self.entity(node.name(), node.span());
+        let (entity, mut is_private) = (self.entity(node.name(), node.span()), None);
         if let Some(ty) = statement.child(Rule::type_spec)
             && entity.ty.replace(type_spec(&ty)?).is_some()
         {
@@ -63,13 +68,15 @@ impl Contents {
                 "external" => entity.is_external = true,
                 "value" => entity.is_by_value = true,
                 "parameter" => entity.is_constant = true,
-                "intent" | "intrinsic" | "target" | "public" | "private" | "contiguous" => {}
+                word @ ("public" | "private") => is_private = Some(word == "private"),
+                "intent" | "intrinsic" | "target" | "contiguous" => {}
                 other => return unsupported(attribute.span(), format!("'{other}' variables")),
             }
         }
         entity.is_constant |= statement.rule() == Rule::parameter;
         entity.dims = expr::args(node)?.or(entity.dims.take());
         entity.init = expr::optional(node)?.or(entity.init.take());
+        self.is_private.extend(is_private.map(|is_private| (node.name(), is_private)));
         Ok(())
     }
 

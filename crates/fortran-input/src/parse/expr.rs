@@ -9,7 +9,7 @@ use super::node::{Node, Rule};
 use crate::ast::{Arg, ArgKind, Class, Expr, ExprKind, Type};
 use crate::{MAX_OPERATORS, Result, fail, unsupported};
 
-/// A sign binds tighter than a product here. `(-a)*b` has the bits of `-(a*b)`, and so gfortran's `a*-b` reads right.
+/// A sign binds tighter than a product here, so that gfortran's `a*-b` reads right. [`read`] moves a leading one out again.
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
     let left = |rule| Op::infix(rule, Assoc::Left);
     PrattParser::new()
@@ -45,10 +45,14 @@ pub fn read(node: &Node) -> Result<Expr> {
         .map_infix(|left, symbol, right| {
             let (left, right) = (left?, right?);
             let span = Span { start: left.span.start, end: right.span.end };
-            let (left, right) = (Box::new(left), Box::new(right));
-            let kind = match operator(symbol.as_str()) {
-                Some(op) => ExprKind::Binary(op, left, right),
-                None => ExprKind::Power(left, right),
+            let right = Box::new(right);
+            let kind = match (operator(symbol.as_str()), left.kind) {
+                // An integer has no -0, so `(-n)*x` may differ from `-(n*x)`.
+                (Some(op @ (BinaryOp::Mul | BinaryOp::Div)), ExprKind::Negate(left)) => {
+                    ExprKind::Negate(Expr { kind: ExprKind::Binary(op, left, right), span }.into())
+                }
+                (Some(op), kind) => ExprKind::Binary(op, Expr { kind, ..left }.into(), right),
+                (None, kind) => ExprKind::Power(Expr { kind, ..left }.into(), right),
             };
             Ok(Expr { kind, span })
         })

@@ -20,6 +20,8 @@ struct Outline<'a> {
     /// The label of its `END`.
     end_label: Option<u32>,
     contained: Vec<Outline<'a>>,
+    /// The generic names and the procedures of its interface blocks.
+    declared: Vec<Node<'a>>,
 }
 
 pub(crate) fn file(statements: &[Statement]) -> Result<File> {
@@ -46,14 +48,27 @@ fn outline<'a>(
         node::refuse_by_name(first)?;
         return fail(first.span(), "expected 'subroutine', 'function', 'module' or 'program'");
     };
-    let mut unit =
-        Outline { header, statements: Vec::new(), end_label: None, contained: Vec::new() };
+    let mut unit = Outline {
+        header,
+        statements: Vec::new(),
+        end_label: None,
+        contained: Vec::new(),
+        declared: Vec::new(),
+    };
     let (mut interfaces, mut is_containing) = (0_usize, false);
     while let Some(statement) = rest.next() {
-        match Node::matching(Rule::boundary, statement).map(|node| node.rule()) {
-            Some(Rule::interface) => interfaces += 1,
+        let boundary = Node::matching(Rule::boundary, statement);
+        match boundary.as_ref().map(Node::rule) {
+            Some(Rule::interface) => {
+                unit.declared.extend(boundary.filter(|own| own.child(Rule::name).is_some()));
+                interfaces += 1;
+            }
             Some(Rule::end_interface) if interfaces > 0 => interfaces -= 1,
-            _ if interfaces > 0 => {}
+            _ if interfaces > 0 => {
+                let header =
+                    Node::matching(Rule::unit_start, statement).filter(|_| interfaces == 1);
+                unit.declared.extend(header.filter(|own| own.rule() == Rule::procedure));
+            }
             Some(Rule::unit_end) => return Ok(Outline { end_label: statement.label, ..unit }),
             Some(Rule::contains) => is_containing = true,
             _ if is_containing => unit.contained.push(outline(statement, rest, depth + 1)?),
@@ -100,6 +115,9 @@ fn contents(outline: &Outline, result: Option<&str>) -> Result<Contents> {
     let mut contents = Contents::default();
     if let (Some(result), Some(ty)) = (result, header.child(Rule::type_spec)) {
         contents.entity(result.into(), header.span()).ty = Some(declare::type_spec(&ty)?);
+    }
+    for procedure in &outline.declared {
+        contents.entity(procedure.name(), procedure.span()).is_external = true;
     }
     block::read(&outline.statements, &mut contents)?;
     contents.body.extend(block::landing(outline.end_label, header.span()));

@@ -44,6 +44,7 @@ impl<'c> Lifter<'_, 'c> {
                 return self.extreme(Min, op.map("map"), &op.inputs()).map(Some);
             }
             "affine.max" => return self.extreme(Max, op.map("map"), &op.inputs()).map(Some),
+            _ if op.attr("roundingmode").is_some() => return Ok(None),
             "func.call" => return self.call(op, ty).map(Some),
             _ => {}
         }

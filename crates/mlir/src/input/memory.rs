@@ -85,8 +85,9 @@ fn is_allocation(memref: Val) -> bool {
 
 /// Whether `memref` is one new cell that nothing but loads and stores can reach.
 fn is_private_cell(memref: Val, extents: &[Option<i64>]) -> bool {
-    let is_access = |(user, _): (Node, usize)| {
-        LOADS.contains(&&*user.kind()) || STORES.contains(&&*user.kind())
+    let is_access = |(user, operand): (Node, usize)| {
+        // As the first operand of a store it would be the value, and escape.
+        LOADS.contains(&&*user.kind()) || STORES.contains(&&*user.kind()) && operand > 0
     };
     is_allocation(memref)
         && extents.iter().all(|&extent| extent == Some(1))
