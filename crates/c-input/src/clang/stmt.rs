@@ -148,6 +148,12 @@ fn with_latch(mut turns: Loop) -> Loop {
         let Some(position) = trailing.into_iter().position(|var| test.mentions(var)) else {
             return turns;
         };
+        // The step is worked out before the loop, where the body's variables do not exist.
+        let step = body[body.len() - 1 - position].exprs();
+        let is_in_step = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Decl(declared) if declared.iter().any(|own| step.iter().any(|expr| expr.mentions(own.0))));
+        if body.iter().any(is_in_step) {
+            return turns;
+        }
         let moved = body.split_off(body.len() - 1 - position).into_iter().filter_map(|stmt| {
             match stmt.kind {
                 StmtKind::Expr(bump) => Some(bump),

@@ -6,14 +6,14 @@
 use indexmap::IndexSet;
 use lxopt_guard::{UNTIL, has_turn, simplified};
 use lxopt_ir::{
-    Attrs, BinaryOp, Block, Diagnostic, Expr, Loop, Range, Stmt, StmtKind, VarId, attr,
+    Attrs, BinaryOp, Block, Diagnostic, Expr, Function, Loop, Range, Stmt, StmtKind, VarId, attr,
 };
 
 use super::counter::{Counter, is_only_bumped};
 use super::finals::turn_count;
 use super::header::{Header, counting};
 use super::hoist::Control;
-use super::number::{Need, wraps};
+use super::number::{Exact, Need, Number, wraps};
 use super::{Lowered, Lowering, Value};
 use crate::ast::{self, CVar, Jump};
 use crate::pragma::Pragma;
@@ -167,6 +167,14 @@ impl<'a> Lowering<'a> {
                 && is_only_bumped(turns, **var)
         });
         let bumped: Vec<_> = bumped.map(|(var, value)| (*var, value.clone())).collect();
+        // A first value counts after the loop even if that never turns.
+        for (_, first) in &bumped {
+            if let Value::Number(number) = first {
+                self.commit(
+                    exact_form(number, &self.function).map(|own| own.needs).unwrap_or_default(),
+                );
+            }
+        }
         let induction = |(var, first)| Induction {
             var,
             first,
@@ -215,11 +223,7 @@ impl<'a> Lowering<'a> {
             let mut position = |value: Option<&Value>| match value?.clone() {
                 Value::Pointer(mut address) => address.position().cloned(),
                 Value::Number(number) => {
-                    let exact = if wraps(number.ty) {
-                        number.exact
-                    } else {
-                        number.settled(&self.function)
-                    }?;
+                    let exact = exact_form(&number, &self.function)?;
                     self.commit(exact.needs);
                     Some(exact.expr)
                 }
@@ -278,7 +282,8 @@ impl<'a> Lowering<'a> {
             for stmt in &mut counted.body {
                 stmt.substitute(&|var| (var == induction.placeholder).then(|| position.clone()));
             }
-            if self.is_pure(&count) {
+            // If the loop never turns, nothing shows that the amount can be evaluated.
+            if self.is_pure(&count) && !amount.any(&Expr::has_doubtful_divisor) {
                 self.known.insert(induction.var, induction.first.moved(after(&count)));
             }
         }
@@ -354,4 +359,9 @@ fn attributes(flag: Option<VarId>, is_independent: bool) -> Attrs {
     let mut attrs = if is_independent { Attrs::flag(attr::PARALLEL) } else { Attrs::default() };
     flag.into_iter().for_each(|flag| attrs.set_expr(UNTIL, flag));
     attrs
+}
+
+/// The exact form of an induction variable's value. That of a type that wraps need only be congruent.
+fn exact_form(number: &Number, function: &Function) -> Option<Exact> {
+    if wraps(number.ty) { number.exact.clone() } else { number.settled(function) }
 }

@@ -38,7 +38,12 @@ impl<'a> Counter<'a> {
                 (
                     latch[position..]
                         .iter()
-                        .all(|later| !later.mentions(bump.var))
+                        .all(|later| {
+                            !later.any(&|node| {
+                                node.as_var() == Some(bump.var)
+                                    || matches!(node.kind, ExprKind::Call(..))
+                            })
+                        })
                         .then_some(bump)?,
                     None,
                 )

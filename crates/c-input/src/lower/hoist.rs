@@ -6,8 +6,9 @@
 use lxopt_ir::{BinaryOp, Expr, Scalar, UnaryOp, VarId};
 
 use super::address::{Address, Step};
+use super::number::Need;
 use super::{Lowered, Lowering};
-use crate::ast::Storage;
+use crate::ast::{CVar, Storage};
 use crate::region::Argument;
 use crate::text::contains;
 
@@ -68,13 +69,10 @@ impl Lowering<'_> {
     }
 
     pub(super) fn check_visible(&self, place: &Address) -> Lowered<()> {
+        self.check_spelling(place)?;
         let Some(var) = place.root.var else { return Ok(()) };
-        let (variable, host) = (self.variable(var), self.host.function);
-        let is_hidden = variable.storage == Storage::Static
-            && host
-                .locals
-                .iter()
-                .any(|&other| other != var && self.variable(other).name == variable.name);
+        let variable = self.variable(var);
+        let is_hidden = variable.storage == Storage::Static && self.is_hidden_in_host(var);
         let is_foreign = self.calls.iter().any(|callee| callee.locals.contains(&var));
         if is_hidden
             || is_foreign
@@ -93,6 +91,42 @@ impl Lowering<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Whether the host gives the name of a static variable another meaning.
+    fn is_hidden_in_host(&self, var: CVar) -> bool {
+        let (name, host) = (&self.variable(var).name, self.host.function);
+        let is_other_variable = |&other: &CVar| other != var && self.variable(other).name == *name;
+        // Only a callee can reach past a constant or a type of that name, which the host need not even use.
+        let is_something_else = || {
+            let mut names_it = false;
+            host.body.walk_exprs(&mut |node| names_it |= node.as_var() == Some(var));
+            let words = host.span.map(|span| self.host.text.words(span)).unwrap_or_default();
+            !names_it
+                && words.windows(2).any(|pair| pair[1] == name && !matches!(pair[0], "." | "->"))
+        };
+        host.locals.iter().any(is_other_variable)
+            || host.facts.iter().any(|fact| fact.is_local && fact.name == *name)
+            || !self.calls.is_empty() && is_something_else()
+    }
+
+    /// Makes sure that no macro would capture a name of `place` in the call of the kernel.
+    pub(super) fn check_spelling(&self, place: &Address) -> Lowered<()> {
+        let members = place.steps.iter().filter_map(|step| match step {
+            Step::Member(field) => Some(&*field.name),
+            _ => None,
+        });
+        let is_captured = |name: &&str| {
+            let definition = self.host.text.definition(name, self.span.start);
+            definition.is_some_and(|own| !own.is_function && !own.is_system)
+        };
+        let root = place.root.var.map(|var| self.variable(var).name.as_str());
+        match root.into_iter().chain(members).find(is_captured) {
+            Some(name) => {
+                self.decline(self.here, format!("'{name}' is also a macro where the loop starts"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// C tests which together show that control gets here at least once.
@@ -120,7 +154,30 @@ impl Lowering<'_> {
                 witnesses.push((*iterator, witness));
             }
         }
-        Some(tests)
+        // The tests are in exact arithmetic, which is C's only under these needs.
+        let needs = self.needs.iter().flat_map(|need| {
+            let mut value = need.value.clone();
+            value.substitute(&|var| {
+                witnesses.iter().find(|known| known.0 == var).map(|known| known.1.clone())
+            });
+            self.spell_need(&Need { value, ..*need })
+        });
+        Some(needs.chain(tests).collect())
+    }
+
+    /// The bounds that its type leaves open, as C tests. What cannot be spelled is part of no test that can.
+    fn spell_need(&self, need: &Need) -> Vec<String> {
+        let Some(value) = self.spell(&need.value).filter(|_| need.truth().is_none()) else {
+            return Vec::new();
+        };
+        let ty = match need.value.named_var().and_then(|var| self.border.arguments.get(&var)) {
+            Some(Argument::Value { ty, .. }) if ty.bytes() < 8 => *ty,
+            _ => Scalar::I64,
+        };
+        let given = Need::within_type(0.into(), ty);
+        let least = (need.least > given.least).then(|| format!("{value} >= {}", need.least));
+        let most = (need.most < given.most).then(|| format!("{value} <= {}", need.most));
+        least.into_iter().chain(most).collect()
     }
 
     /// An expression over the integer arguments as C text.

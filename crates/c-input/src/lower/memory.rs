@@ -3,7 +3,7 @@
 use lxopt_ir::{Access, Assign, Expr, Scalar, Shape, Stmt, StmtKind, VarId};
 
 use super::address::{Address, Root, Step, name_for};
-use super::number::{self, Number};
+use super::number::{self, Need, Number};
 use super::{Lowered, Lowering, Stop, Value};
 use crate::ast::{CVar, Type};
 use crate::region::Argument;
@@ -70,6 +70,7 @@ impl Lowering<'_> {
                     && !self.border.written.contains(&name)
                     && !self.resident.contains(&name) =>
             {
+                self.check_spelling(&place)?;
                 let constant = var.and_then(|var| self.constant(var, ty));
                 Ok(Value::Number(
                     constant.unwrap_or_else(|| self.argument(&place.root.text, &name, ty)),
@@ -133,9 +134,16 @@ impl Lowering<'_> {
         if let Some(Some(local)) =
             place.root.var.filter(|_| !place.root.is_pointer).and_then(|var| self.locals.get(&var))
         {
-            return Ok(Access::new(*local, subscripts));
+            let element = Access::new(*local, subscripts);
+            self.require_within_row(&element);
+            return Ok(element);
         }
-        if !self.border.arrays.contains_key(&key) {
+        if let Some((_, first)) = self.border.arrays.get(&key) {
+            // Two variables may have one name, and then one of them is hidden.
+            if first.root != place.root {
+                self.check_visible(place)?;
+            }
+        } else {
             self.check_reachable(place)?;
             // The shape is settled once all of its subscripts are known.
             let shape = Shape::dense(subscripts.iter().map(|_| 0.into()));
@@ -143,6 +151,18 @@ impl Lowering<'_> {
             self.border.arrays.insert(key.clone(), (array, place.clone()));
         }
         Ok(Access::new(self.border.arrays[&key].0, subscripts))
+    }
+
+    /// A pointer into a local array may run on through its rows, as that of a `memset` does. The IR's subscripts may not.
+    fn require_within_row(&mut self, element: &Access) {
+        if let Some((length, at)) =
+            self.row_lengths.get(&element.var).zip(element.subscripts.last())
+        {
+            let room = lxopt_guard::simplified(&(length.clone() - at.clone()));
+            if self.is_pure(&room) {
+                self.commit(vec![Need::at_least(room, 1)]);
+            }
+        }
     }
 
     /// Stores a value that has the type of the place. With `is_compound` it prints as `x += y`.

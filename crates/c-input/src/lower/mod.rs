@@ -143,6 +143,10 @@ struct Lowering<'a> {
     inlined: IndexSet<&'a str>,
     externs: IndexMap<String, lxopt_ir::Extern>,
     control: Vec<Control>,
+    /// What the guard is to test on the way here.
+    needs: Vec<Need>,
+    /// The length of the rows of each local array that has several.
+    row_lengths: HashMap<VarId, Expr>,
     /// The loops and switches around it in its own function.
     breaks: Vec<Breakable>,
     /// The C variables that are iterators here.
@@ -178,6 +182,8 @@ pub(crate) fn region(host: Host, run: &[&ast::Stmt], span: Span) -> Result<Regio
             inlined: IndexSet::new(),
             externs: IndexMap::new(),
             control: Vec::new(),
+            needs: Vec::new(),
+            row_lengths: HashMap::new(),
             breaks: Vec::new(),
             counters: Vec::new(),
             stepped: None,
@@ -243,12 +249,12 @@ impl<'a> Lowering<'a> {
 
     /// Has the guard test `needs` for the iterations that get here.
     fn commit(&mut self, needs: Vec<Need>) {
-        for Need { value, least, most } in
-            needs.into_iter().filter(|need| need.truth() != Some(true))
-        {
-            let requirement = lxopt_guard::require(value, least, most, self.here);
+        for need in needs.into_iter().filter(|need| need.truth() != Some(true)) {
+            let requirement =
+                lxopt_guard::require(need.value.clone(), need.least, need.most, self.here);
             if !self.out.iter().any(|earlier| earlier.kind == requirement.kind) {
                 self.out.push(requirement);
+                self.needs.push(need);
             }
         }
     }
@@ -276,9 +282,10 @@ impl<'a> Lowering<'a> {
         control: Control,
         translate: impl FnOnce(&mut Self) -> Lowered<T>,
     ) -> Lowered<(Block, T)> {
-        let outer = std::mem::take(&mut self.out);
+        let (outer, needs) = (std::mem::take(&mut self.out), self.needs.len());
         self.control.push(control);
         let result = translate(self);
+        self.needs.truncate(needs);
         self.control.pop();
         let inner = std::mem::replace(&mut self.out, outer);
         Ok((inner, result?))

@@ -231,6 +231,9 @@ impl<'a> Lowering<'a> {
             return self.unmodelled(self.here, "a local array of pointers or structs");
         };
         let array = self.function.new_local(&variable.name, scalar, Some(extents.len()));
+        if let [_, .., length] = &extents[..] {
+            self.row_lengths.insert(array, length.clone());
+        }
         let shape = Some(Shape::dense(extents));
         self.out.push(match starts_as_zero {
             true => Stmt::new(StmtKind::Decl(Decl { var: array, shape, init: None }), self.here),
