@@ -6,16 +6,12 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use lxopt_ir::{
-    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Role, Scalar, Span, Stmt,
-    StmtKind, Type, UnaryOp, VarId, as_select,
+    Access, Assign, BinaryOp, Block, Decl, Expr, Function, If, Loop, Role, Scalar, Stmt, StmtKind,
+    Type, UnaryOp, VarId, as_select,
 };
 use lxopt_poly::{Scope, tidy};
 
 use crate::survey::{Walk, collect_loads, inputs, stride, unconditional_loads};
-use crate::tests_by_name::Namer;
-
-/// Each further test could multiply the size of the masks by the number of lanes.
-const MOST_UNNAMED_TESTS: usize = 1;
 
 /// Widens the body of one loop.
 pub struct Widener<'a> {
@@ -69,54 +65,8 @@ impl<'a> Widener<'a> {
         wide
     }
 
-    /// `expr` as a vector, after any definitions that it needs and that are added to `wide`.
-    pub fn value(
-        &mut self,
-        expr: &Expr,
-        taken: Option<&Expr>,
-        span: Span,
-        wide: &mut Block,
-    ) -> Expr {
-        if self.masking_tests(expr) <= MOST_UNNAMED_TESTS {
-            return self.vector(expr, taken);
-        }
-        let mut namer = Namer { function: self.function, span, definitions: Vec::new() };
-        let (expr, definitions) = (namer.rewrite(expr, None), namer.definitions);
-        for definition in definitions {
-            if let StmtKind::Decl(Decl { var, init: Some(test), .. }) = &definition.kind {
-                let test = self.vector(test, taken);
-                wide.push(Stmt::define(self.declare(*var), test, span));
-            }
-        }
-        self.vector(&expr, taken)
-    }
-
-    /// The most tests of `expr` that come to stand in one another's masks.
-    fn masking_tests(&self, expr: &Expr) -> usize {
-        let operands = expr.operands();
-        let deepest =
-            |own: &[&Expr]| own.iter().map(|own| self.masking_tests(own)).max().unwrap_or(0);
-        match expr {
-            _ if !self.differs(expr) => 0,
-            Expr::Select(test, ..) if !self.differs(test) && self.is_position_test(test) => {
-                deepest(&operands[1..])
-            }
-            Expr::Select(test, ..) | Expr::Binary(BinaryOp::And | BinaryOp::Or, test, _) => {
-                let masks = operands[1..].iter().any(|arm| self.may_fault(arm));
-                // A gather is as long as a test that is copied for each lane.
-                let gathers = test.any(&|node| matches!(node, Expr::Load(own) if self.walk(own, None) == Walk::Scattered));
-                self.masking_tests(test)
-                    + usize::from(masks)
-                    + usize::from(masks && gathers)
-                    + deepest(&operands[1..])
-            }
-            Expr::Load(_) => 0,
-            _ => deepest(&operands),
-        }
-    }
-
     /// A new vector for the scalar `var`.
-    fn declare(&mut self, var: VarId) -> VarId {
+    pub(crate) fn declare(&mut self, var: VarId) -> VarId {
         let old = self.function.vars[var].clone();
         let vector = self.function.new_local(old.name, old.ty.scalar.times(self.lanes), None);
         self.vectors.insert(var, vector);
@@ -278,7 +228,7 @@ impl<'a> Widener<'a> {
         wide.push(stmt);
     }
 
-    fn is_position_test(&self, test: &Expr) -> bool {
+    pub(crate) fn is_position_test(&self, test: &Expr) -> bool {
         !test.any(&|node| {
             node.named_var().is_some_and(|var| self.function.vars[var].ty != Type::INDEX)
         }) && !test.has_load()
@@ -349,12 +299,12 @@ impl<'a> Widener<'a> {
         Some(Expr::binary(op, moves, near.cast(Scalar::I32).splat(self.lanes)))
     }
 
-    fn differs(&self, expr: &Expr) -> bool {
+    pub(crate) fn differs(&self, expr: &Expr) -> bool {
         expr.any(&|node| matches!(node, Expr::Var(var) if *var == self.iterator || self.vectors.contains_key(var)))
     }
 
     /// Whether evaluating it could be an error where the source would not have.
-    fn may_fault(&self, expr: &Expr) -> bool {
+    pub(crate) fn may_fault(&self, expr: &Expr) -> bool {
         expr.any(&|node| match node {
             Expr::Load(place) => !self.always_read.contains(place),
             Expr::Binary(op, _, by) if op.is_division() => {
@@ -412,7 +362,7 @@ impl<'a> Widener<'a> {
         }
     }
 
-    fn walk(&self, place: &Access, taken: Option<&Expr>) -> Walk {
+    pub(crate) fn walk(&self, place: &Access, taken: Option<&Expr>) -> Walk {
         // A vector access fetches its row's pointer even if no lane is on, and the test may be what shows that there is one.
         let has_rows = self
             .scope
