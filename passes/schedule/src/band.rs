@@ -70,11 +70,13 @@ impl Band {
         Ok(band)
     }
 
-    /// Whether it is a serial loop and the innermost one. Its tiles would hold whole columns, and so only short runs of each row.
+    /// Whether it is a serial loop and the innermost of three. Its tiles would hold whole columns, and so only short runs of each row.
     fn sweeps_columns(&self, group: &Group) -> Result<bool, GaveUp> {
         let ([time, along], leader) = (&self.rows[..], group.leader()) else { return Ok(false) };
         let innermost = vars::iterator(group.nest.model.statements[leader].depth() - 1);
-        Ok(along[&leader].involves(innermost) && !group.is_parallel(&|id| time[&id].clone())?)
+        Ok(group.freedom() == 3
+            && along[&leader].involves(innermost)
+            && !group.is_parallel(&|id| time[&id].clone())?)
     }
 }
 

@@ -22,7 +22,7 @@ pub const SCHEDULE: PassInfo = PassInfo {
     name: "schedule",
     summary: "Plan permutable bands for sequences of imperfect nests",
     description: "Writes a plan whose outermost rows form the widest bands that can be tiled, by permuting, reversing, \
-        shifting and skewing; a border may be shifted by a size. A band is skewed only if it has no parallel row, or that is its innermost loop. Nests are fused where they share a \
+        shifting and skewing; a border may be shifted by a size. A band is skewed only if it has no parallel row, or that is the innermost of three loops. Nests are fused where they share a \
         private variable, where one starts or finishes the other's sum, or where both stream through one array and threads can still share the work; nests with \
         reuse of their own stay apart. Where arrays are distributed, the plan of `--align` is taken if its outer loop is parallel. \
         A nest that already carries a plan keeps it.",
