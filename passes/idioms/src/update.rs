@@ -222,17 +222,14 @@ fn assignment(assign: &Assign, function: &Function) -> Option<Form> {
     };
     let leaf = |value: &Expr| converted(value.clone(), wrapping(scalar), function);
     match &assign.value {
-        Expr::Select(test, yes, no) => choice(test, yes, no).or_else(|| {
-            let update = Assign { value: (**yes).clone(), ..assign.clone() };
-            let Some(Form::Fold(op, term)) = assignment(&update, function).filter(|_| **no == old)
-            else {
-                return None;
-            };
-            Some(Form::Fold(
-                op,
-                Expr::select((**test).clone(), term, identity(op, wrapping(scalar))),
-            ))
+        Expr::Select(test, yes, no) if **no == old => choice(test, yes, no).or_else(|| {
+            let update =
+                Assign { value: (**yes).clone(), target: assign.target.clone(), ..*assign };
+            let Form::Fold(op, term) = assignment(&update, function)? else { return None };
+            let neutral = identity(op, wrapping(scalar));
+            Some(Form::Fold(op, Expr::select((**test).clone(), term, neutral)))
         }),
+        Expr::Select(test, yes, no) => choice(test, yes, no),
         Expr::Binary(op @ (Min | Max), a, b) => choice(
             &Expr::binary(if *op == Min { Lt } else { Gt }, (**b).clone(), (**a).clone()),
             b,

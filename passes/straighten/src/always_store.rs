@@ -2,11 +2,12 @@
 //!
 //! That is done only where the region is sure to write the cell anyway, so no other thread may be reading it.
 
-use lxopt_ir::{Assign, Expr, Function, Role, Stmt, StmtKind};
+use lxopt_ir::{Access, Assign, Function, Role, Stmt, StmtKind};
 use lxopt_pass::{Context, Outcome, PassResult};
 use lxopt_poly::{Model, Reference, Statement, for_each_region, name_extrema, vars};
 use lxopt_sets::{Conj, GaveUp, Set, Solver};
 
+use crate::merge::value_after;
 use crate::rewrite_bodies;
 use crate::speculate::{BUDGET, always_ends, tests_position};
 use crate::verdicts::Verdicts;
@@ -23,13 +24,12 @@ pub(crate) fn always_store(function: &mut Function, context: &Context) -> PassRe
             return None;
         }
         let choice = |stmt: &Stmt| {
-            let (test, update) = tested_update(stmt, function)?;
-            written.is_safe(stmt.span, &update.target).then_some(())?;
-            let old = function.read(&update.target);
-            let message = format!("'{}' is stored whatever its test says", function.show(&old));
-            context.remark(stmt.span, message);
-            let value = Expr::select(test.clone(), update.value.clone(), old);
-            let mut assign = Assign { target: update.target.clone(), value, compound: false };
+            let cell =
+                tested_update(stmt, function).filter(|cell| written.is_safe(stmt.span, cell))?;
+            let value = value_after(std::slice::from_ref(stmt), cell, function)?;
+            let shown = function.show(&function.read(cell)).to_string();
+            context.remark(stmt.span, format!("'{shown}' is stored whatever its test says"));
+            let mut assign = Assign { target: cell.clone(), value, compound: false };
             name_extrema(function, &mut assign);
             Some(Stmt::new(StmtKind::Assign(assign), stmt.span))
         };
@@ -39,8 +39,8 @@ pub(crate) fn always_store(function: &mut Function, context: &Context) -> PassRe
     })
 }
 
-/// The test and the assignment of `if test { A[…] = …; }`, where the test is of data and the array an argument.
-fn tested_update<'a>(stmt: &'a Stmt, function: &Function) -> Option<(&'a Expr, &'a Assign)> {
+/// The cell of `if test { A[…] = …; }`, where the test is of data and the array an argument.
+fn tested_update<'a>(stmt: &'a Stmt, function: &Function) -> Option<&'a Access> {
     let StmtKind::If(branch) = &stmt.kind else { return None };
     let ([Stmt { kind: StmtKind::Assign(update), attrs, label: None, .. }], []) =
         (&branch.then[..], &branch.otherwise[..])
@@ -51,8 +51,7 @@ fn tested_update<'a>(stmt: &'a Stmt, function: &Function) -> Option<(&'a Expr, &
     let is_cell = function.vars[update.target.var].role == Role::Param
         && function.is_array(update.target.var)
         && update.target.lanes == 1;
-    (is_of_data && is_cell && attrs.is_empty() && stmt.label.is_none())
-        .then_some((&branch.test, update))
+    (is_of_data && is_cell && attrs.is_empty() && stmt.label.is_none()).then_some(&update.target)
 }
 
 /// For each such update, whether many of its instances share a cell, and its region is sure to write all those cells.

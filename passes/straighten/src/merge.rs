@@ -138,7 +138,8 @@ fn update(stmt: &Stmt, place: &Access, function: &Function) -> Option<Expr> {
     (!assign.value.any(&may_be_it)).then_some(assign.value)
 }
 
-fn value_after(block: &[Stmt], place: &Access, function: &Function) -> Option<Expr> {
+/// The value that `place` has after `block`, if that is at most one assignment to it under tests of data.
+pub(crate) fn value_after(block: &[Stmt], place: &Access, function: &Function) -> Option<Expr> {
     match block {
         [] => Some(function.read(place)),
         [Stmt { kind: StmtKind::Assign(assign), .. }] => {

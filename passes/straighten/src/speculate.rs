@@ -205,7 +205,7 @@ fn reached_anyway(function: &Function) -> Verdicts {
 
 /// Whether each of its statements is reached in the end.
 pub(crate) fn always_ends(region: &Region) -> bool {
-    !region.body.iter().any(|stmt| stmt.any(&|own| matches!(own.kind, StmtKind::While(_))))
+    !lxopt_ir::any(&region.body, &|own| matches!(own.kind, StmtKind::While(_)))
 }
 
 /// Where `row` is at least `origin`, and at most a first subscript at which `array` is sure to be touched.

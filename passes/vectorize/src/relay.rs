@@ -9,7 +9,7 @@ use lxopt_poly::{Dependence, Kind, Model, vars};
 use lxopt_sets::{Aff, Constraint, GaveUp};
 
 use crate::Site;
-use crate::survey::unconditional_loads;
+use crate::survey::{is_placed_by_local, unconditional_loads};
 use crate::tile_shape::{TileNest, loop_of};
 
 /// The most steps back that are kept.
@@ -48,12 +48,8 @@ impl Site<'_> {
                 .filter(|own| own.writes && own.place.var == target.var)
                 .count()
                 == 1;
-            let is_placed_by_data = target.subscripts.iter().any(|own| {
-                own.has_load()
-                    || own.any(&|node| {
-                        node.named_var().is_some_and(|var| lxopt_ir::declares(body, var))
-                    })
-            });
+            let is_placed_by_data =
+                target.subscripts.iter().any(Expr::has_load) || is_placed_by_local(target, body);
             let mut loads = Vec::new();
             for distance in
                 (1..=LONGEST_RELAY as i64).take_while(|_| is_only_store && !is_placed_by_data)

@@ -11,7 +11,7 @@ use lxopt_sets::GaveUp;
 use crate::Site;
 use crate::braid::{LONG_CHAIN, braided, chain_length};
 use crate::fields::whole_elements;
-use crate::survey::{Walk, final_stores, inputs, obstacle, places};
+use crate::survey::{Walk, final_stores, inputs, obstacle, places, unconditional_loads};
 use crate::tile_shape::ascending;
 use crate::widen::Widener;
 use crate::windows::Sliding;
@@ -406,7 +406,8 @@ pub fn refusal(
     scope: &Scope,
 ) -> Option<&'static str> {
     let fields = whole_elements(counted, lanes, function, scope).unwrap_or_default().concat();
-    let (lanes, inputs) = (lanes as f64, inputs(&counted.body));
+    let (lanes, inputs) =
+        (lanes as f64, inputs(&unconditional_loads(&counted.body), &counted.body));
     let (mut scalar, mut vector) = [Work::of(&counted.body, function).operations; 2].into();
     for (place, writes) in places(&counted.body) {
         let is_local = |var| declares(&counted.body, var);

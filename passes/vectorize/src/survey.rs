@@ -133,11 +133,16 @@ pub fn unconditional_loads(body: &[Stmt]) -> Vec<Access> {
     found
 }
 
-/// Those of them that are from arrays which it does not write. Wide loads would have to wait for its single stores.
-pub(crate) fn inputs(body: &[Stmt]) -> Vec<Access> {
-    let mut found = unconditional_loads(body);
-    found.retain(|place| !body.iter().any(|stmt| stmt.writes(place.var)));
-    found
+/// Those of its unconditional `loads` that are from arrays which `body` does not write. Wide loads would have to wait
+/// for its single stores.
+pub(crate) fn inputs(loads: &[Access], body: &[Stmt]) -> Vec<Access> {
+    loads.iter().filter(|place| !lxopt_ir::writes(body, place.var)).cloned().collect()
+}
+
+/// Whether a subscript of `place` names something that `body` declares.
+pub(crate) fn is_placed_by_local(place: &Access, body: &[Stmt]) -> bool {
+    let is_local = |node: &Expr| node.named_var().is_some_and(|var| declares(body, var));
+    place.subscripts.iter().any(|subscript| subscript.any(&is_local))
 }
 
 /// Why a body cannot be widened, if it cannot.
@@ -205,10 +210,7 @@ pub(crate) fn final_stores<'a>(body: &'a [Stmt], function: &Function) -> Option<
             _ => return None,
         }
     }
-    let is_placed_by_local = |store: &&Assign| {
-        store.target.subscripts.iter().any(|subscript| {
-            subscript.any(&|node| node.named_var().is_some_and(|var| declares(body, var)))
-        })
-    };
-    Some(stores).filter(|stores| !stores.is_empty() && !stores.iter().any(is_placed_by_local))
+    Some(stores).filter(|stores| {
+        !stores.is_empty() && !stores.iter().any(|own| is_placed_by_local(&own.target, body))
+    })
 }

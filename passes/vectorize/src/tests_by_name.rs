@@ -2,7 +2,7 @@
 //!
 //! Each masked load spells out its mask, so without names `a[i] > 0 && b[i] > 0 && …` would double with every term.
 
-use lxopt_ir::{BinaryOp, Block, Decl, Expr, Function, Scalar, Span, Stmt, StmtKind, UnaryOp};
+use lxopt_ir::{BinaryOp, Block, Expr, Function, Scalar, Span, Stmt, UnaryOp, VarId};
 
 use crate::survey::Walk;
 use crate::widen::Widener;
@@ -22,13 +22,11 @@ impl Widener<'_> {
         if self.masking_tests(expr) <= MOST_UNNAMED_TESTS {
             return self.vector(expr, taken);
         }
-        let mut namer = Namer { function: self.function, span, definitions: Vec::new() };
+        let mut namer = Namer { function: self.function, definitions: Vec::new() };
         let (expr, definitions) = (namer.rewrite(expr, None), namer.definitions);
-        for definition in definitions {
-            if let StmtKind::Decl(Decl { var, init: Some(test), .. }) = &definition.kind {
-                let test = self.vector(test, taken);
-                wide.push(Stmt::define(self.declare(*var), test, span));
-            }
+        for (var, test) in definitions {
+            let test = self.vector(&test, taken);
+            wide.push(Stmt::define(self.declare(var), test, span));
         }
         self.vector(&expr, taken)
     }
@@ -61,8 +59,7 @@ impl Widener<'_> {
 /// Collects scalar definitions, each of which evaluates no more than the expression would have.
 struct Namer<'a> {
     function: &'a mut Function,
-    span: Span,
-    definitions: Block,
+    definitions: Vec<(VarId, Expr)>,
 }
 
 impl Namer<'_> {
@@ -102,7 +99,7 @@ impl Namer<'_> {
     fn define(&mut self, name: &str, test: Expr, guard: Option<&Expr>) -> Expr {
         let var = self.function.new_local(name, Scalar::Bool, None);
         let test = Expr::all(guard.cloned().into_iter().chain([test]));
-        self.definitions.push(Stmt::define(var, test, self.span));
+        self.definitions.push((var, test));
         var.into()
     }
 }

@@ -44,7 +44,8 @@ impl<'a> Widener<'a> {
         first: Expr,
         lanes: usize,
     ) -> Self {
-        let (always_read, inputs) = (unconditional_loads(body), inputs(body));
+        let always_read = unconditional_loads(body);
+        let inputs = inputs(&always_read, body);
         Self {
             function,
             scope,

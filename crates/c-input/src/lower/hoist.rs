@@ -137,30 +137,19 @@ impl Lowering<'_> {
         let mut witnesses: Vec<(VarId, Expr)> = Vec::new();
         let mut tests = Vec::new();
         for control in &self.control {
-            let closed = |expr: &Expr| {
-                let mut expr = expr.clone();
-                expr.substitute(&|var| {
-                    witnesses.iter().find(|known| known.0 == var).map(|known| known.1.clone())
-                });
-                expr
-            };
             let (Control::Test(test) | Control::Loop { runs: test, .. }) = control else {
                 return None;
             };
-            let test = closed(test);
+            let test = closed(test, &witnesses);
             tests.push(self.spell(&test).filter(|_| !never_holds(&test))?);
             if let Control::Loop { iterator, witness, .. } = control {
-                let witness = closed(witness);
+                let witness = closed(witness, &witnesses);
                 witnesses.push((*iterator, witness));
             }
         }
         // The tests are in exact arithmetic, which is C's only under these needs.
         let needs = self.needs.iter().flat_map(|need| {
-            let mut value = need.value.clone();
-            value.substitute(&|var| {
-                witnesses.iter().find(|known| known.0 == var).map(|known| known.1.clone())
-            });
-            self.spell_need(&Need { value, ..*need })
+            self.spell_need(&Need { value: closed(&need.value, &witnesses), ..*need })
         });
         Some(needs.chain(tests).collect())
     }
@@ -209,6 +198,15 @@ impl Lowering<'_> {
             _ => return None,
         })
     }
+}
+
+/// `expr` in the iteration that `witnesses` name.
+fn closed(expr: &Expr, witnesses: &[(VarId, Expr)]) -> Expr {
+    let mut expr = expr.clone();
+    expr.substitute(&|var| {
+        witnesses.iter().find(|known| known.0 == var).map(|known| known.1.clone())
+    });
+    expr
 }
 
 /// Whether a test is plainly false, as that of an inner loop which is empty in the first outer turn.
